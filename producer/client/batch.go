@@ -1,0 +1,162 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onceward/onceward/dedupe/job"
+)
+
+const (
+	callsInFlight = 4
+	maxCallBytes  = job.MaxBatchBytes / callsInFlight
+
+	// FullBatch and FullBatchBytes are the jobs, and the bytes of them, that keep every call of a SubmitBatch busy.
+	// A program that streams jobs does best to hand them over in portions of this size.
+	FullBatch      = callsInFlight * job.MaxBatch
+	FullBatchBytes = 4 << 20
+)
+
+// item is one request of a batch, and the place for its verdict.
+type item struct {
+	request *job.Request
+	body    []byte
+	result  *job.Result
+}
+
+// SubmitBatch hands over any number of jobs, in a few calls at a time. Jobs that share an idempotency key or a
+// business key arrive in the order given.
+//
+// It always returns one result for each request: 202 with a new job, 200 with an existing one, or an error.
+// A refused job does not affect the others. The error is nil if every job got a verdict. Otherwise it says
+// why not, and the jobs without one have a result of job.Unavailable: submit those again with the same keys.
+func (c *Client) SubmitBatch(ctx context.Context, requests []job.Request) ([]job.Result, error) {
+	results := make([]job.Result, len(requests))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(callsInFlight)
+	latest := map[string]chan struct{}{} // by key: closed when the latest call that holds it has succeeded
+	for items := range split(requests, results) {
+		done := make(chan struct{})
+		earlier := follow(latest, items, done)
+		group.Go(func() error {
+			for _, call := range earlier {
+				select {
+				case <-call:
+				case <-groupCtx.Done():
+					return &UnknownError{groupCtx.Err()}
+				}
+			}
+			err := c.settle(groupCtx, items)
+			if err == nil {
+				close(done)
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	for i := range results {
+		if results[i].Status == 0 {
+			results[i] = job.Unavailable.Errorf("no verdict; submit the job again with the same key").Result()
+		}
+	}
+	return results, err
+}
+
+// split encodes the requests and groups them into calls. One that cannot be sent gets its result here.
+func split(requests []job.Request, results []job.Result) iter.Seq[[]item] {
+	return func(yield func([]item) bool) {
+		var items []item
+		size := 0
+		for i := range requests {
+			body, refusal := encode(requests[i])
+			if refusal != nil {
+				results[i] = refusal.Result()
+				continue
+			}
+			if len(items) == job.MaxBatch || size+len(body) > maxCallBytes {
+				if !yield(items) {
+					return
+				}
+				items, size = nil, 0
+			}
+			items, size = append(items, item{&requests[i], body, &results[i]}), size+len(body)
+		}
+		if len(items) > 0 {
+			yield(items)
+		}
+	}
+}
+
+// follow makes call the latest for its items' keys, and returns the calls that it must come after.
+func follow(latest map[string]chan struct{}, items []item, call chan struct{}) (earlier []chan struct{}) {
+	for _, item := range items {
+		for _, key := range [...]string{item.request.IdempotencyKey, item.request.BusinessKey} {
+			if key == "" {
+				continue
+			}
+			if other := latest[key]; other != nil && other != call && !slices.Contains(earlier, other) {
+				earlier = append(earlier, other)
+			}
+			latest[key] = call
+		}
+	}
+	return earlier
+}
+
+// settle gets a verdict for every item. A call refused whole for its content is halved until the culprit stands alone.
+func (c *Client) settle(ctx context.Context, items []item) error {
+	err := c.retry(ctx, silentOnSubmit, func() (err error) {
+		items, err = c.tryBatch(ctx, items)
+		return err
+	})
+	refusal, ok := errors.AsType[*job.Error](err)
+	if !ok || refusal.Code != job.Invalid && refusal.Code != job.TooLarge {
+		return err
+	}
+	if len(items) == 1 {
+		*items[0].result = refusal.Result()
+		return nil
+	}
+	if err := c.settle(ctx, items[:len(items)/2]); err != nil {
+		return err
+	}
+	return c.settle(ctx, items[len(items)/2:])
+}
+
+// tryBatch makes one call and returns the items that still lack a verdict.
+func (c *Client) tryBatch(ctx context.Context, items []item) (open []item, err error) {
+	body := []byte(`{"jobs":[`)
+	for i, item := range items {
+		if i > 0 {
+			body = append(body, ',')
+		}
+		body = append(body, item.body...)
+	}
+	answer, err := tryOnce[job.BatchResults](ctx, c, call{path: "/v1/jobs/batch", body: append(body, "]}"...)})
+	if err != nil {
+		return items, err
+	}
+	if len(answer.Results) != len(items) || slices.ContainsFunc(answer.Results, malformed) {
+		return items, errForeign
+	}
+	for i, result := range answer.Results {
+		if mayPass(result.Status) {
+			open, err = append(open, items[i]), &transient{cause: result.Error.Detail}
+			continue
+		}
+		*items[i].result = result
+	}
+	return open, err
+}
+
+func malformed(result job.Result) bool {
+	if result.Status == http.StatusOK || result.Status == http.StatusAccepted {
+		return result.Job == nil
+	}
+	return result.Status < http.StatusBadRequest || result.Error == nil
+}
