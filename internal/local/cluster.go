@@ -43,6 +43,9 @@ func openCluster(ctx context.Context, folder *folder, from sources) (cluster, er
 	if major == 0 {
 		return c, c.create(ctx)
 	}
+	if _, err := os.Stat(c.path(passwordFile)); err != nil {
+		return c, fmt.Errorf("the data cannot be opened without its password: %w", err)
+	}
 	return c, c.as.own(c.path(dataFolder))
 }
 
@@ -64,6 +67,9 @@ func (c cluster) major() (int, error) {
 
 // create runs initdb in a staging folder and renames it, so the data folder is whole or absent.
 func (c cluster) create(ctx context.Context) error {
+	if _, err := c.password(); err != nil {
+		return err
+	}
 	leftovers, _ := fs.Glob(os.DirFS(c.dir), stagingPrefix+"*")
 	for _, name := range leftovers {
 		_ = os.RemoveAll(c.path(name)) // An interrupted initdb may still be writing there; it does no harm.

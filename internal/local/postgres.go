@@ -46,10 +46,10 @@ func startPostgres(ctx context.Context, opts PostgresOptions, from sources) (_ *
 		}
 	}()
 	p := &Postgres{}
-	if p.password, err = folder.password(); err != nil {
+	if p.cluster, err = openCluster(ctx, folder, from); err != nil {
 		return nil, err
 	}
-	if p.cluster, err = openCluster(ctx, folder, from); err != nil {
+	if p.password, err = folder.password(); err != nil {
 		return nil, err
 	}
 	// Another process can take a free port before the server binds it.
