@@ -67,6 +67,7 @@ linters:
             - iter
             - maps
             - math
+            - reflect
             - slices
             - sort
             - strconv
@@ -80,6 +81,7 @@ linters:
           allow:
             - github.com/onceward/onceward/dedupe/
             - github.com/onceward/onceward/migrations
+            - github.com/onceward/onceward/internal/batch
             - github.com/onceward/onceward/internal/postgres
             - github.com/onceward/onceward/internal/telemetry
           deny:
@@ -140,10 +142,12 @@ linters:
             - { pkg: github.com/onceward/onceward/internal/operations, desc: imports go downwards }
 
         plumbing:
-          files: ["**/internal/{postgres,stream,telemetry,local,testenv}/**", "!$test"]
+          files: ["**/internal/{batch,postgres,stream,telemetry,local,testenv}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/onceward/onceward/dedupe/job
+            - github.com/onceward/onceward/migrations
+            - github.com/onceward/onceward/internal/batch
             - github.com/onceward/onceward/internal/local
             - github.com/onceward/onceward/internal/postgres
             - github.com/onceward/onceward/internal/telemetry
