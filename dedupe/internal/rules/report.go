@@ -1,0 +1,190 @@
+package rules
+
+import (
+	"cmp"
+	"math/big"
+	"reflect"
+	"time"
+
+	"github.com/onceward/onceward/dedupe/job"
+)
+
+const (
+	firstAskWait   = time.Second
+	longestAskWait = time.Hour
+	wantedAsks     = 20 // about half a day of asking on a webhook's behalf
+)
+
+// Inquiry offers a slot for a lookup or poll. If the worker dies, the job is asked about again after two leases.
+type Inquiry struct{}
+
+func (Inquiry) apply(d *decision) error {
+	d.settle()
+	if d.Work == Ask && !d.DueAt.After(d.now) {
+		d.AskAt, d.call = d.now.Add(2*d.policy.Lease()), d.opKnown
+	}
+	return nil
+}
+
+func (d *decision) canAsk() bool { return d.op.Lookup || d.Polls(d.op) }
+
+func (d *decision) wantsAsk() bool {
+	if !d.opKnown {
+		return d.before.Work == Ask && !d.State.Final() // for a process that knows the operation to decide
+	}
+	pending := d.State == job.Accepted && (d.SupplierID == "" || d.Polls(d.op))
+	return d.canAsk() && (d.InDoubt() || pending || !d.WantedAt.IsZero())
+}
+
+func (d *decision) askNow() {
+	if d.canAsk() {
+		d.WantedAt, d.Hinted, d.AskAt, d.Asks = d.now, false, d.now, 0
+	}
+}
+
+// Report is what a lookup, a poll or a webhook learnt.
+type Report struct {
+	job.Report
+	Kind  job.Kind // KindLookup, KindPoll or KindWebhook
+	Actor string
+
+	// For lookups and polls: the job and the supplier as they were when the Inquiry was committed.
+	StartedAt time.Time
+	Attempts  int
+	Route     job.Route
+	// Witnessed says that the same lookup then found a job that is known to be placed.
+	Witnessed bool
+}
+
+func (e Report) apply(d *decision) error {
+	if e.Kind == job.KindWebhook {
+		e.applyWebhook(d)
+		return nil
+	}
+	wanted := !d.WantedAt.IsZero() && !e.StartedAt.Before(d.WantedAt)
+	requested := wanted && !d.Hinted
+	first := d.Asks == 0 && (requested || e.Kind == job.KindLookup)
+	detail, news := cmp.Or(e.Detail, "the answer proved nothing"), first || e.Kind == job.KindLookup && e.Finding != d.LastFinding
+	d.Asks++
+	switch {
+	case e.Finding == job.Found:
+		detail, news = e.summary(), d.takeEvidence(e.Evidence) || requested
+	case e.Finding == job.Absent && e.provesAbsence(d):
+		d.clearDoubts(everyAttempt)
+		d.NextBasis, d.Trouble = job.BasisAbsence, "a lookup proved that the supplier has no such order"
+		detail, news = d.Trouble, true
+	case e.Finding == job.Absent:
+		detail = "not found, which is no proof that it was not placed"
+	}
+	if news {
+		d.record(job.Event{Kind: e.Kind, Actor: e.Actor, Detail: detail, Answer: e.Receipt})
+	}
+	if e.Finding != job.Found && !d.State.Final() {
+		d.LastFinding = e.Finding
+	}
+	if wanted && (e.Finding != "" || !d.Placed() || d.Asks >= wantedAsks) {
+		d.WantedAt, d.Hinted = time.Time{}, false
+	}
+	if d.WantedAt.IsZero() || wanted {
+		d.AskAt = d.nextAsk()
+	} else {
+		d.AskAt = earliest(d.AskAt, d.now.Add(firstAskWait)) // it was wanted again while this call ran
+	}
+	return nil
+}
+
+func (d *decision) nextAsk() time.Time {
+	if d.Polls(d.op) && d.WantedAt.IsZero() {
+		return d.nextPoll()
+	}
+	next := d.now.Add(d.delay(d.Asks, 2*firstAskWait, longestAskWait))
+	if proofAt := d.AbsenceProvableAt(d.op); proofAt.After(d.now) {
+		return earliest(next, proofAt)
+	}
+	return next
+}
+
+// AbsenceProvableAt is when the absence wait of every doubt ends. It is zero if "not found" can never be proof.
+func (s *Status) AbsenceProvableAt(op job.Operation) time.Time {
+	var at time.Time
+	for _, doubt := range s.Doubts {
+		if op.AbsenceWait == 0 || doubt.Wait == 0 || doubt.Route != op.Route {
+			return time.Time{}
+		}
+		at = latest(at, doubt.LeaseEnd.Add(max(doubt.Wait, op.AbsenceWait)))
+	}
+	return at
+}
+
+func (e Report) provesAbsence(d *decision) bool {
+	provableAt := d.AbsenceProvableAt(d.op)
+	return e.Kind == job.KindLookup && e.Witnessed && e.Route == d.op.Route &&
+		!provableAt.IsZero() && !e.StartedAt.Before(provableAt) &&
+		d.Attempt == nil && e.Attempts == d.Attempts
+}
+
+func (e Report) applyWebhook(d *decision) {
+	if e.Finding != job.Found {
+		if d.InDoubt() || d.State == job.Accepted || d.State == job.Completed {
+			d.hint()
+		}
+		return
+	}
+	evidence, note := e.Evidence, ""
+	fails := evidence.Phase == job.PhaseReversed || evidence.Phase == job.PhaseFailed && d.State != job.Completed
+	stale := e.Version != "" && d.StatusVersion != "" && compareVersions(e.Version, d.StatusVersion) < 0
+	confirm := fails && e.Version == "" && d.op.PollEvery > 0 && d.State != job.Failed && cmp.Or(d.SupplierID, e.SupplierID) != ""
+	switch {
+	case stale:
+		evidence, note = job.Evidence{SupplierID: e.SupplierID}, "; older than an earlier report"
+	case confirm:
+		evidence, note = job.Evidence{SupplierID: e.SupplierID}, "; a poll must confirm it"
+	case d.SupplierID == "" || e.SupplierID == "" || e.SupplierID == d.SupplierID:
+		d.StatusVersion = cmp.Or(e.Version, d.StatusVersion)
+	}
+	if d.takeEvidence(evidence) || e.Status != d.SupplierStatus {
+		d.record(job.Event{Kind: e.Kind, Actor: e.Actor, Detail: e.summary() + note, Answer: e.Receipt})
+	}
+	if confirm {
+		d.askNow()
+	}
+}
+
+// hint asks the supplier soon. Anyone may send one, so it writes no history and leaves a second between asks.
+func (d *decision) hint() {
+	if !d.WantedAt.IsZero() {
+		d.WantedAt = latest(d.WantedAt, d.now)
+	} else if d.canAsk() {
+		soon := d.now.Add(firstAskWait)
+		d.WantedAt, d.Hinted, d.AskAt = soon, true, soon
+	}
+}
+
+// takeEvidence places the job and reports whether that told anything new.
+func (d *decision) takeEvidence(evidence job.Evidence) bool {
+	state, id, status, result := d.State, d.SupplierID, d.SupplierStatus, d.Result
+	d.place(evidence, false)
+	return d.State != state || d.SupplierID != id || d.SupplierStatus != status || !reflect.DeepEqual(d.Result, result)
+}
+
+func (e Report) summary() string {
+	if e.Status == "" {
+		return "the supplier has the order"
+	}
+	return "the supplier has the order, with status " + e.Status
+}
+
+// compareVersions orders two numbers, two RFC 3339 times, or else two texts.
+func compareVersions(a, b string) int {
+	if x, _, err := big.ParseFloat(a, 10, 256, big.ToZero); err == nil {
+		if y, _, err := big.ParseFloat(b, 10, 256, big.ToZero); err == nil {
+			return x.Cmp(y)
+		}
+	}
+	if x, err := time.Parse(time.RFC3339Nano, a); err == nil {
+		if y, err := time.Parse(time.RFC3339Nano, b); err == nil {
+			return x.Compare(y)
+		}
+	}
+	return cmp.Compare(a, b)
+}

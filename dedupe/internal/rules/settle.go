@@ -1,0 +1,187 @@
+package rules
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/onceward/onceward/dedupe/job"
+)
+
+// settle derives the state, the reason and the next work from the facts. Settling twice changes nothing.
+func (d *decision) settle() {
+	work, dueAt := d.Work, d.DueAt
+	d.Work, d.DueAt, d.Deadline, d.Reason, d.Flag = Idle, time.Time{}, time.Time{}, "", ""
+	d.NeedsApproval = d.NeedsApproval || d.policy.RequiresApproval && !d.Placed()
+
+	switch {
+	case d.Placed():
+		d.settlePlaced()
+	case d.Attempt != nil:
+		d.State = job.Sending
+	case d.InDoubt():
+		d.settleDoubt()
+	default:
+		d.settleUnplaced()
+	}
+
+	if d.Attempt != nil {
+		d.Work, d.DueAt = Lease, d.Attempt.LeaseEnd
+	} else if d.wantsAsk() && (d.Work == Idle || !d.AskAt.After(latest(d.DueAt, d.now))) {
+		d.Work, d.DueAt = Ask, d.AskAt
+	}
+	// Work that is due keeps its place in the queue, and new work is never dated back: workers look only so far behind.
+	if d.Work != Idle && !d.DueAt.After(d.now) {
+		d.DueAt = d.now
+		if work == d.Work {
+			d.DueAt = earliest(dueAt, d.now)
+		}
+	}
+
+	d.Owner = ""
+	if d.NeedsPerson() && d.State != job.AwaitingApproval {
+		d.Owner = cmp.Or(d.policy.Owner, "operators")
+	}
+}
+
+func (d *decision) settleUnplaced() {
+	state, reason := d.bar()
+	switch {
+	case state == job.AwaitingApproval:
+		d.State, d.Reason = state, reason
+	case state != "":
+		d.State, d.Reason, d.Stop = state, reason, &Stop{state, reason}
+	case d.Lineage.Behind:
+		d.State, d.Reason = d.waitingState(), behindReason
+	default:
+		d.awaitSend()
+	}
+	if !d.State.Final() {
+		d.Deadline = earliest(d.Deadline, d.ExpiresAt)
+	}
+}
+
+func (d *decision) settleDoubt() {
+	_, reason := d.bar()
+	if reason = cmp.Or(d.resendBar(), reason); reason != "" {
+		d.State, d.Reason = job.OutcomeUnknown, d.Trouble+"; not sent again: "+reason
+		return
+	}
+	d.awaitSend()
+	d.Deadline = earliest(d.Deadline, d.ExpiresAt)
+}
+
+func (d *decision) awaitSend() {
+	d.State, d.Reason = d.waitingState(), d.Trouble
+	d.Work, d.DueAt = Send.At(d.Priority), d.NextAttemptAt()
+	if d.inBroker && d.State == job.Queued {
+		d.Work = Broker.At(d.Priority)
+	}
+	if d.Approval != nil {
+		d.Deadline = d.Approval.ValidUntil
+	}
+}
+
+func (d *decision) waitingState() job.State {
+	if d.Attempts == 0 && !d.InDoubt() {
+		return job.Queued
+	}
+	return job.Retrying
+}
+
+const behindReason = "an earlier revision is being sent, is in doubt, or is not yet confirmed"
+
+// bar returns why the job may not be sent, and the state that this gives a job that is certainly unplaced.
+func (d *decision) bar() (job.State, string) {
+	switch {
+	case d.Stop != nil && d.Stop.State.Final():
+		return d.Stop.State, d.Stop.Reason
+	case !d.SupersededBy.IsZero():
+		return job.Cancelled, "superseded by a higher revision"
+	case !d.ExpiresAt.IsZero() && !d.now.Before(d.ExpiresAt):
+		return job.Cancelled, "expired at " + d.ExpiresAt.UTC().Format(time.RFC3339)
+	case d.Stop != nil:
+		return d.Stop.State, d.Stop.Reason
+	case d.Spent >= d.policy.Retry.Attempts:
+		return job.Suspended, d.withTrouble(fmt.Sprintf("all %d attempts are spent", d.Spent))
+	case d.Spent > 0 && latest(d.now, d.NotBefore).Sub(d.SpentSince) > d.policy.Retry.Within:
+		return job.Suspended, d.withTrouble(fmt.Sprintf("the next attempt would come more than %v after the first", d.policy.Retry.Within))
+	}
+	if reason := d.approvalBar(); reason != "" {
+		return job.AwaitingApproval, reason
+	}
+	return "", ""
+}
+
+func (d *decision) withTrouble(reason string) string {
+	if d.InDoubt() || d.Trouble == "" {
+		return reason
+	}
+	return reason + "; the last: " + d.Trouble
+}
+
+func (d *decision) approvalBar() string {
+	switch {
+	case d.Approval == nil && d.NeedsApproval:
+		return cmp.Or(d.Withdrawn, "it needs approval")
+	case d.Approval == nil && d.Lineage.AfterPlaced:
+		return "an earlier revision was placed, so this one needs approval"
+	case d.Approval == nil:
+		return ""
+	case !d.Approval.ValidUntil.IsZero() && !d.now.Before(d.Approval.ValidUntil):
+		return "the approval expired"
+	case d.opKnown && d.ApprovedRoute != d.op.Route:
+		return "the supplier's route changed after the approval"
+	}
+	return ""
+}
+
+// resendBar returns why a job in doubt could be acted on twice, or to no purpose, if it were sent again.
+func (d *decision) resendBar() string {
+	window := d.policy.DedupesFor
+	for _, doubt := range d.Doubts {
+		window = min(window, doubt.Window)
+	}
+	attemptEnd := latest(d.now, d.NextAttemptAt()).Add(d.policy.Lease())
+	switch {
+	case window == 0:
+		return "the supplier does not deduplicate"
+	case !d.doubtsOnRoute(d.op.Route):
+		return "the supplier's route changed since"
+	case attemptEnd.Sub(d.ArrivedAt) > job.UsableWindow(window):
+		return "the supplier's dedupe window has passed"
+	case d.Refused:
+		return "the supplier refuses it, which says nothing of the earlier attempt"
+	case d.Lineage.Behind:
+		return behindReason
+	}
+	return ""
+}
+
+func (d *decision) doubtsOnRoute(route job.Route) bool {
+	for _, doubt := range d.Doubts {
+		if doubt.Route != route {
+			return false
+		}
+	}
+	return true
+}
+
+// delay is the wait after the nth failure. Its jitter comes from the job's ID, which keeps Decide pure, and only shortens it.
+func (d *decision) delay(n int, first, longest time.Duration) time.Duration {
+	waits := backoff.ExponentialBackOff{InitialInterval: first, Multiplier: 2, MaxInterval: longest, Clock: stoppedClock{}}
+	waits.Reset()
+	wait := first
+	for range min(n, 64) {
+		wait = waits.NextBackOff()
+	}
+	mixed := (binary.BigEndian.Uint64(d.ID[8:]) + uint64(n)) * 0x9e3779b97f4a7c15
+	return wait - wait/1024*time.Duration(mixed>>56)
+}
+
+type stoppedClock struct{}
+
+func (stoppedClock) Now() time.Time { return time.Time{} }
