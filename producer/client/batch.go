@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"net/http"
 	"slices"
@@ -159,4 +160,27 @@ func malformed(result job.Result) bool {
 		return result.Job == nil
 	}
 	return result.Status < http.StatusBadRequest || result.Error == nil
+}
+
+// Tally counts verdicts.
+type Tally struct {
+	New      int `json:"new"`
+	Repeated int `json:"repeated"`
+	Refused  int `json:"refused"`
+}
+
+// Add counts a result of SubmitBatch, unless it holds no verdict.
+func (t *Tally) Add(result job.Result) {
+	switch {
+	case result.Status == http.StatusAccepted:
+		t.New++
+	case result.Status == http.StatusOK:
+		t.Repeated++
+	case !mayPass(result.Status):
+		t.Refused++
+	}
+}
+
+func (t Tally) String() string {
+	return fmt.Sprintf("%d new, %d repeated, %d refused", t.New, t.Repeated, t.Refused)
 }
