@@ -1,0 +1,131 @@
+package outbox
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/producer/client"
+)
+
+// A pass keeps no position in the table, so a row that commits late is simply there for a later one.
+const (
+	// The timeout frees the rows of a drain that froze or lost its network. A cursor locks only the rows it fetches.
+	beginPass = `BEGIN ISOLATION LEVEL READ COMMITTED;
+		SET LOCAL idle_in_transaction_session_timeout = '2min';
+		DECLARE waiting CURSOR FOR
+			SELECT id, idempotency_key, CASE WHEN octet_length(request::text) <= 1048576 THEN request::text END
+			FROM onceward_outbox WHERE error IS NULL ORDER BY id FOR UPDATE SKIP LOCKED`
+	fetchRows  = `FETCH 250 FROM waiting`
+	settleRows = `WITH taken AS (DELETE FROM onceward_outbox WHERE id = ANY($1))
+		UPDATE onceward_outbox SET error = refused.error
+		FROM unnest($2::bigint[], $3::text[]) AS refused (id, error) WHERE onceward_outbox.id = refused.id`
+
+	passTimeout = 90 * time.Second // longer than a client tries by default, shorter than the database waits
+	// unprepared statements are planned for the table's size of the moment, and pass through any PgBouncer.
+	unprepared = pgx.QueryExecModeExec
+)
+
+// portion is the rows of one pass.
+type portion struct {
+	ids      []int64 // of requests
+	requests []job.Request
+
+	taken, refused []int64
+	causes         []string // of refused
+}
+
+// pass submits one portion of rows, and adds those that it settled to the tally.
+func (d *Drain) pass(ctx context.Context, tally *client.Tally) error {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	tx, err := d.Pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginPass})
+	if sqlState(err) == unknownTable {
+		return ErrNoTable
+	}
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback(ctx)
+	var rows portion
+	if err := rows.fetch(ctx, tx); err != nil {
+		return err
+	}
+	settled := *tally
+	settled.Refused += len(rows.refused)
+	results, unsettled := d.Client.SubmitBatch(ctx, rows.requests)
+	for i, result := range results {
+		settled.Add(result)
+		if result.Error == nil {
+			rows.taken = append(rows.taken, rows.ids[i])
+		} else if result.Error.Code != job.Unavailable {
+			rows.refuse(rows.ids[i], result.Error)
+		}
+	}
+	if settled == *tally {
+		return unsettled
+	}
+	if _, err := tx.Exec(ctx, settleRows, unprepared, rows.taken, rows.refused, rows.causes); err != nil {
+		return err
+	}
+	if err := tx.Commit(ctx); err != nil {
+		return err
+	}
+	if *tally = settled; len(rows.refused) > 0 {
+		d.log().WarnContext(ctx, "refused rows stay in onceward_outbox with their error",
+			"rows", len(rows.refused), "first_id", rows.refused[0], "first_error", rows.causes[0])
+	}
+	return unsettled
+}
+
+func (p *portion) fetch(ctx context.Context, tx pgx.Tx) error {
+	var id int64
+	var key string
+	var body []byte
+	for size := 0; len(p.ids)+len(p.refused) < client.FullBatch && size < client.FullBatchBytes; {
+		rows, _ := tx.Query(ctx, fetchRows, unprepared) // ForEachRow reports the error
+		fetched, err := pgx.ForEachRow(rows, []any{&id, &key, &body}, func() error {
+			size += len(body)
+			if request, err := decode(key, body); err != nil {
+				p.refuse(id, err)
+			} else {
+				p.ids, p.requests = append(p.ids, id), append(p.requests, request)
+			}
+			return nil
+		})
+		if err != nil || fetched.RowsAffected() == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *portion) refuse(id int64, cause error) {
+	// A NUL, which no text column takes, would fail this pass and every later one.
+	p.refused, p.causes = append(p.refused, id), append(p.causes, strings.ReplaceAll(cause.Error(), "\x00", `\u0000`))
+}
+
+func decode(key string, body []byte) (request job.Request, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	switch err := decoder.Decode(&request); {
+	case body == nil:
+		return request, fmt.Errorf("the request is over 1 MiB; a payload is at most %d bytes", job.MaxPayloadBytes)
+	case !utf8.Valid(body):
+		return request, errors.New("the request is not UTF-8: add client_encoding=UTF8 to the drain's database URL")
+	case err != nil:
+		return request, fmt.Errorf("the request is not a body for POST /v1/jobs: %w", err)
+	case request.IdempotencyKey != "" && request.IdempotencyKey != key:
+		return request, errors.New("the request names another idempotency_key than its row")
+	}
+	request.IdempotencyKey = key
+	return request, nil
+}
