@@ -46,8 +46,8 @@ func openCSV(text text, keyColumn string, types map[string]Type) (*csvJobs, erro
 	names := table.header.cells
 	jobs := &csvJobs{table: table, key: table.column(keyColumn)}
 	if spelt := names[jobs.key]; spelt != keyColumn {
-		// The other names have probably changed their case too, and only the user knows which the supplier wants.
-		return nil, fmt.Errorf("line %d: the header has %q, not %q. Column names become payload fields in exactly their letter case: "+
+		// The other names have probably been retyped too, and only the user knows which the supplier wants.
+		return nil, fmt.Errorf("line %d: the header has %q, not %q. Column names become payload fields exactly as they are spelt: "+
 			"correct the header, or pass --key-column %q to send them as they are", table.header.line, spelt, keyColumn, spelt)
 	}
 	for name, kind := range types {

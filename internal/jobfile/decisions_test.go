@@ -35,7 +35,7 @@ func TestDecisionsThatCannotBeTrusted(t *testing.T) {
 		{"h;3;;", ""},
 		{"i;3;placed;0012", ""},
 	}
-	file := "ID;Version;Outcome;Supplier_ID\r\n"
+	file := "ID;Version;Outcome;Supplier ID\r\n"
 	for _, row := range rows {
 		file += row.row + "\r\n"
 	}

@@ -17,6 +17,7 @@ type header struct {
 	line      int
 	offset    int // of its first byte
 	separator rune
+	padded    bool // a space follows every separator, so it is no part of a cell
 	cells     []string
 }
 
@@ -42,12 +43,14 @@ func findHeader(head []byte, wanted string) (header, error) {
 			if start, _ := reader.FieldPos(0); start > 1 {
 				continue // an empty line: the reader went on to the next
 			}
-			row := header{line, offset, separator, trimmed(cells)}
+			bare := func(cell string) bool { return !strings.HasPrefix(cell, " ") }
+			padded := separator != '\t' && len(cells) > 1 && !slices.ContainsFunc(cells[1:], bare)
+			row := header{line, offset, separator, padded, trimmed(cells)}
 			rows = append(rows, row)
 			if filled(row.cells) > filled(fullest.cells) {
 				fullest = row
 			}
-			if indexFold(row.cells, wanted) >= 0 && filled(row.cells) > filled(best.cells) {
+			if indexLoosely(row.cells, wanted) >= 0 && filled(row.cells) > filled(best.cells) {
 				best = row
 			}
 		}
@@ -110,6 +113,12 @@ func filled(cells []string) (count int) {
 	return count
 }
 
-func indexFold(names []string, wanted string) int {
-	return slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) })
+var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
+
+// indexLoosely finds a name as it is spelt, or else as a person may type it: "Supplier ID" for supplier_id.
+func indexLoosely(names []string, wanted string) int {
+	if i := slices.Index(names, wanted); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(wordBreaks.Replace(name), wordBreaks.Replace(wanted)) })
 }

@@ -48,6 +48,7 @@ func TestFilesAsSpreadsheetsSaveThemGiveTheSameJobs(t *testing.T) {
 		"no final newline": strings.TrimSpace(clean),
 		"semicolons":       "order;sku;note\n007;A1;Zoë\n008;1e3;a, b\n",
 		"tabs":             "order\tsku\tnote\n007\tA1\tZoë\n008\t1e3\ta, b\n",
+		"spaces":           "order, sku, note\n007, A1, Zoë\n008, 1e3, \"a, b\"\n",
 		"sep line":         "sep=;\r\norder;sku;note\n007;A1;Zoë\n008;1e3;a, b\n",
 		"empty rows":       "\n,,\norder,sku,note\n\n007,A1,Zoë\n,,\n008,1e3,\"a, b\"\n , ,\n",
 		"title":            "Orders of March,,\nExported by,admin,\n\n" + clean,

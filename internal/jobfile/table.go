@@ -25,7 +25,7 @@ type row struct {
 	cells []string
 }
 
-// openTable reads a file up to its header: the row that names the wanted column, in any letter case.
+// openTable reads a file up to its header: the row that names the wanted column, however it is typed.
 func openTable(text text, wanted string) (*table, error) {
 	header, err := findHeader(text.head, wanted)
 	if err != nil {
@@ -42,6 +42,7 @@ func openTable(text text, wanted string) (*table, error) {
 	}
 	table.csv = csv.NewReader(&table.limit)
 	table.csv.Comma, table.csv.FieldsPerRecord, table.csv.ReuseRecord = header.separator, -1, true
+	table.csv.TrimLeadingSpace = header.padded
 	cells, err := table.csv.Read()
 	if err != nil || !slices.Equal(trimmed(cells), header.cells) {
 		return nil, fmt.Errorf("line %d: the header must end within the file's first %d bytes", header.line, headBytes)
@@ -49,8 +50,8 @@ func openTable(text text, wanted string) (*table, error) {
 	return table, nil
 }
 
-// column returns the index of the column with this name, in any letter case, or -1.
-func (t *table) column(name string) int { return indexFold(t.header.cells, name) }
+// column returns the index of the column with this name, however it is typed, or -1.
+func (t *table) column(name string) int { return indexLoosely(t.header.cells, name) }
 
 // next returns the next row, or io.EOF. It may be called again after a *RowError, and after no other error.
 func (t *table) next() (row, error) {
