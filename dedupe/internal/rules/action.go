@@ -158,11 +158,13 @@ func (e Action) approve(d *decision) error {
 		return job.Invalid.Errorf("approve needs the fingerprint of the content that you reviewed")
 	case !e.ValidUntil.IsZero() && !e.ValidUntil.After(d.now):
 		return job.Invalid.Errorf("valid_until is in the past")
+	case e.ValidUntil.UTC().Year() > 9999:
+		return job.Invalid.Errorf("valid_until is after the year 9999")
 	case e.Fingerprint != d.Fingerprint:
 		return job.Conflict.Errorf("that fingerprint is not this job's: you reviewed other content")
 	case d.Placed() || d.State.Final() || !d.SupersededBy.IsZero():
 		return job.Conflict.Errorf("the job is %s and will not be sent, so it cannot be approved", d.State)
-	case !d.NeedsApproval && !d.Lineage.AfterPlaced && !d.Lineage.Behind:
+	case !d.NeedsApproval && !d.policy.RequiresApproval && !d.Lineage.AfterPlaced && !d.Lineage.Behind:
 		return job.Conflict.Errorf("the job is %s and needs no approval", d.State)
 	}
 	d.Approval = &job.Approval{By: e.Actor, At: d.now, Fingerprint: e.Fingerprint, ValidUntil: e.ValidUntil.UTC()}

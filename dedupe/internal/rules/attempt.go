@@ -31,9 +31,9 @@ func (e Start) apply(d *decision) error {
 		d.Trouble = "worker " + e.Worker + " does not know the job's operation"
 		return nil
 	}
-	d.Attempts++
 	attempt := d.newAttempt()
-	attempt.Token, attempt.Number, attempt.Worker = e.Token, d.Attempts, e.Worker
+	attempt.Token, attempt.Worker = e.Token, e.Worker
+	d.Attempts++
 	switch {
 	case d.InDoubt():
 		attempt.Basis = job.BasisWindow
@@ -50,7 +50,7 @@ func (e Start) apply(d *decision) error {
 
 func (d *decision) newAttempt() Attempt {
 	return Attempt{
-		StartedAt: d.now, LeaseEnd: d.now.Add(d.policy.Lease()),
+		Number: d.Attempts + 1, StartedAt: d.now, LeaseEnd: d.now.Add(d.policy.Lease()),
 		Route: d.op.Route, Window: d.policy.DedupesFor, Wait: d.op.AbsenceWait,
 	}
 }
@@ -160,7 +160,7 @@ func (d *decision) weigh(attempt Attempt, answer job.Answer) {
 		return
 	}
 	if answer.Conclusive {
-		d.clearDoubts(func(a Attempt) bool { return a.Route == attempt.Route && !a.StartedAt.After(attempt.StartedAt) })
+		d.clearDoubts(func(a Attempt) bool { return a.Route == attempt.Route && a.Number <= attempt.Number })
 	}
 	// A refusal stops the job only if this attempt is the latest and no other may have been acted on.
 	if attempt.Number != d.Attempts || d.Stop != nil {

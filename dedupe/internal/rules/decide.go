@@ -30,7 +30,7 @@ type Decision struct {
 
 // Decide applies one event. It never modifies its arguments. Only an Action can be refused, with a *job.Error.
 func Decide(j Job, event Event, policy *job.Policy, now time.Time) (Decision, error) {
-	d := decision{Job: j, before: &j.Status, policy: policy, now: now, inBroker: j.Work.IsBroker()}
+	d := decision{Job: j, policy: policy, now: now, inBroker: j.Work.IsBroker()}
 	d.op, d.opKnown = policy.Operations[j.Operation]
 	if d.Attempt != nil && !now.Before(d.Attempt.LeaseEnd) && !answers(event, d.Attempt.Token) {
 		d.expireLease()
@@ -39,13 +39,12 @@ func Decide(j Job, event Event, policy *job.Policy, now time.Time) (Decision, er
 		return Decision{Status: j.Status}, err
 	}
 	d.settle()
-	return d.conclude(), nil
+	return d.conclude(&j.Status), nil
 }
 
 // decision is a Decide in progress. It replaces slices, maps and pointers and never writes through them.
 type decision struct {
 	Job
-	before  *Status
 	policy  *job.Policy
 	op      job.Operation
 	opKnown bool
@@ -63,14 +62,14 @@ func (d *decision) record(event job.Event) {
 	d.history = append(d.history, event)
 }
 
-func (d *decision) conclude() Decision {
-	if d.before.Work.IsBroker() && !d.Work.IsBroker() && !d.heard {
+func (d *decision) conclude(before *Status) Decision {
+	if before.Work.IsBroker() && !d.Work.IsBroker() && !d.heard {
 		d.Unheard = true
 	}
-	moved := d.State != d.before.State
-	flagged := d.Flag != d.before.Flag && d.Flag != ""
-	routine := d.State == job.Sending || d.State == job.Queued && d.before.State == "" ||
-		d.before.State == job.Sending && d.State.InTransit()
+	moved := d.State != before.State
+	flagged := d.Flag != before.Flag && d.Flag != ""
+	routine := d.State == job.Sending || d.State == job.Queued && before.State == "" ||
+		before.State == job.Sending && d.State.InTransit()
 	if len(d.history) == 0 && (moved && !routine || flagged) {
 		d.record(job.Event{Kind: job.KindRule, Actor: System, Detail: d.Reason})
 	}
@@ -84,10 +83,10 @@ func (d *decision) conclude() Decision {
 	}
 	return Decision{
 		Status:    d.Status,
-		Changed:   visible || d.Work != d.before.Work || !reflect.DeepEqual(d.Status, *d.before),
+		Changed:   visible || d.Work != before.Work || !reflect.DeepEqual(d.Status, *before),
 		History:   d.history,
 		Duplicate: d.duplicate,
-		Notify:    moved && !d.State.InTransit() || len(d.OtherIDs) > len(d.before.OtherIDs),
+		Notify:    moved && !d.State.InTransit() || len(d.OtherIDs) > len(before.OtherIDs),
 		Call:      d.call,
 	}
 }
@@ -151,7 +150,7 @@ func (e Restore) apply(d *decision) error {
 	if d.Attempt != nil {
 		d.expireLease()
 	}
-	presumed := d.newAttempt()
+	presumed := d.newAttempt() // numbered like the next one, so that no earlier attempt's answer speaks for it
 	presumed.StartedAt, presumed.LeaseEnd = e.Since, d.now
 	d.ArrivedAt = earliest(d.ArrivedAt, e.Since)
 	d.Trouble = "it may have been sent in the time that a database restore lost"

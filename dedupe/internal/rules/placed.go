@@ -29,7 +29,7 @@ func (d *decision) place(evidence job.Evidence, fetchID bool) {
 			d.AskAt = d.nextPoll()
 		}
 		d.AwaitsID = d.opKnown && !d.op.Tracked
-		if d.AwaitsID && (!fetchID || !d.op.Lookup) {
+		if d.AwaitsID && !fetchID {
 			d.Asks = idLookups
 		}
 	}
@@ -82,7 +82,7 @@ func (d *decision) failPlaced(reason string) {
 }
 
 func (d *decision) settlePlaced() {
-	if d.State == job.Accepted && d.AwaitsID && (d.SupplierID != "" || d.Asks >= idLookups) {
+	if d.State == job.Accepted && d.AwaitsID && (d.SupplierID != "" || d.Asks >= idLookups || d.opKnown && !d.op.Lookup) {
 		d.State = job.Completed
 	}
 	if d.Attempt == nil {
@@ -102,6 +102,8 @@ func (d *decision) settlePlaced() {
 	switch {
 	case d.InReview:
 		d.Flag, d.Reason = job.Review, "the supplier holds it for review"
+	case d.op.Within == 0 && d.opKnown && !d.keepsAsking() && (!d.op.Tracked || !d.policy.Webhook):
+		d.Flag, d.Reason = job.Overdue, "no poll or webhook can confirm it"
 	case d.op.Within == 0:
 	case d.now.Before(overdueAt):
 		d.Deadline = overdueAt

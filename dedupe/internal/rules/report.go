@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"math/big"
-	"reflect"
 	"time"
 
 	"github.com/onceward/onceward/dedupe/job"
@@ -29,11 +28,15 @@ func (Inquiry) apply(d *decision) error {
 func (d *decision) canAsk() bool { return d.op.Lookup || d.Polls(d.op) }
 
 func (d *decision) wantsAsk() bool {
-	if !d.opKnown {
-		return d.before.Work == Ask && !d.State.Final() // for a process that knows the operation to decide
+	if !d.opKnown { // keep the work, for a process that knows the operation to decide
+		return d.InDoubt() || d.State == job.Accepted || !d.WantedAt.IsZero()
 	}
-	pending := d.State == job.Accepted && (d.SupplierID == "" || d.Polls(d.op))
-	return d.canAsk() && (d.InDoubt() || pending || !d.WantedAt.IsZero())
+	return d.keepsAsking() || d.canAsk() && (d.InDoubt() || !d.WantedAt.IsZero())
+}
+
+// keepsAsking reports whether an accepted job is polled, or looked up for its ID.
+func (d *decision) keepsAsking() bool {
+	return d.State == job.Accepted && (d.Polls(d.op) || d.op.Lookup && d.SupplierID == "")
 }
 
 func (d *decision) askNow() {
@@ -63,8 +66,10 @@ func (e Report) apply(d *decision) error {
 	}
 	wanted := !d.WantedAt.IsZero() && !e.StartedAt.Before(d.WantedAt)
 	requested := wanted && !d.Hinted
-	first := d.Asks == 0 && (requested || e.Kind == job.KindLookup)
-	detail, news := cmp.Or(e.Detail, "the answer proved nothing"), first || e.Kind == job.KindLookup && e.Finding != d.LastFinding
+	// Asking can go on for ever, so history takes only the first answer and the first "not found" of each round.
+	news := (requested || e.Kind == job.KindLookup && !d.State.Final()) &&
+		(d.Asks == 0 || e.Finding != "" && (requested || e.Finding != d.LastFinding))
+	detail := cmp.Or(e.Detail, "the answer proved nothing")
 	d.Asks++
 	switch {
 	case e.Finding == job.Found:
@@ -79,26 +84,26 @@ func (e Report) apply(d *decision) error {
 	if news {
 		d.record(job.Event{Kind: e.Kind, Actor: e.Actor, Detail: detail, Answer: e.Receipt})
 	}
-	if e.Finding != job.Found && !d.State.Final() {
+	if e.Finding == job.Absent && !d.State.Final() {
 		d.LastFinding = e.Finding
 	}
 	if wanted && (e.Finding != "" || !d.Placed() || d.Asks >= wantedAsks) {
 		d.WantedAt, d.Hinted = time.Time{}, false
 	}
 	if d.WantedAt.IsZero() || wanted {
-		d.AskAt = d.nextAsk()
+		d.AskAt = d.nextAsk(e.StartedAt)
 	} else {
 		d.AskAt = earliest(d.AskAt, d.now.Add(firstAskWait)) // it was wanted again while this call ran
 	}
 	return nil
 }
 
-func (d *decision) nextAsk() time.Time {
+func (d *decision) nextAsk(lastAsked time.Time) time.Time {
 	if d.Polls(d.op) && d.WantedAt.IsZero() {
 		return d.nextPoll()
 	}
 	next := d.now.Add(d.delay(d.Asks, 2*firstAskWait, longestAskWait))
-	if proofAt := d.AbsenceProvableAt(d.op); proofAt.After(d.now) {
+	if proofAt := d.AbsenceProvableAt(d.op); proofAt.After(lastAsked) {
 		return earliest(next, proofAt)
 	}
 	return next
@@ -161,10 +166,11 @@ func (d *decision) hint() {
 }
 
 // takeEvidence places the job and reports whether that told anything new.
+// A new value of a known result is no news: a counter or a timestamp would fill the history.
 func (d *decision) takeEvidence(evidence job.Evidence) bool {
-	state, id, status, result := d.State, d.SupplierID, d.SupplierStatus, d.Result
+	state, id, status, results := d.State, d.SupplierID, d.SupplierStatus, len(d.Result)
 	d.place(evidence, false)
-	return d.State != state || d.SupplierID != id || d.SupplierStatus != status || !reflect.DeepEqual(d.Result, result)
+	return d.State != state || d.SupplierID != id || d.SupplierStatus != status || len(d.Result) != results
 }
 
 func (e Report) summary() string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -28,10 +29,14 @@ func (d *decision) settle() {
 		d.settleUnplaced()
 	}
 
-	if d.Attempt != nil {
+	switch {
+	case d.Attempt != nil:
 		d.Work, d.DueAt = Lease, d.Attempt.LeaseEnd
-	} else if d.wantsAsk() && (d.Work == Idle || !d.AskAt.After(latest(d.DueAt, d.now))) {
+	case !d.wantsAsk():
+	case d.Work == Idle || !d.AskAt.After(latest(d.DueAt, d.now)):
 		d.Work, d.DueAt = Ask, d.AskAt
+	default: // the send comes first, unless the breaker or a backlog holds it up
+		d.Deadline = earliest(d.Deadline, d.AskAt)
 	}
 	// Work that is due keeps its place in the queue, and new work is never dated back: workers look only so far behind.
 	if d.Work != Idle && !d.DueAt.After(d.now) {
@@ -59,8 +64,16 @@ func (d *decision) settleUnplaced() {
 	default:
 		d.awaitSend()
 	}
+	d.watchTerms()
+}
+
+// watchTerms sets the deadline at which the job or its approval expires.
+func (d *decision) watchTerms() {
 	if !d.State.Final() {
-		d.Deadline = earliest(d.Deadline, d.ExpiresAt)
+		d.Deadline = d.ExpiresAt
+	}
+	if d.State.InTransit() && d.Approval != nil {
+		d.Deadline = earliest(d.Deadline, d.Approval.ValidUntil)
 	}
 }
 
@@ -71,7 +84,10 @@ func (d *decision) settleDoubt() {
 		return
 	}
 	d.awaitSend()
-	d.Deadline = earliest(d.Deadline, d.ExpiresAt)
+	d.watchTerms()
+	if d.window() != job.Forever {
+		d.Deadline = earliest(d.Deadline, d.lastResendAt().Add(time.Microsecond))
+	}
 }
 
 func (d *decision) awaitSend() {
@@ -79,9 +95,6 @@ func (d *decision) awaitSend() {
 	d.Work, d.DueAt = Send.At(d.Priority), d.NextAttemptAt()
 	if d.inBroker && d.State == job.Queued {
 		d.Work = Broker.At(d.Priority)
-	}
-	if d.Approval != nil {
-		d.Deadline = d.Approval.ValidUntil
 	}
 }
 
@@ -141,18 +154,13 @@ func (d *decision) approvalBar() string {
 
 // resendBar returns why a job in doubt could be acted on twice, or to no purpose, if it were sent again.
 func (d *decision) resendBar() string {
-	window := d.policy.DedupesFor
-	for _, doubt := range d.Doubts {
-		window = min(window, doubt.Window)
-	}
-	attemptEnd := latest(d.now, d.NextAttemptAt()).Add(d.policy.Lease())
 	switch {
-	case window == 0:
+	case d.window() == 0:
 		return "the supplier does not deduplicate"
-	case !d.doubtsOnRoute(d.op.Route):
+	case d.opKnown && slices.ContainsFunc(d.Doubts, func(a Attempt) bool { return a.Route != d.op.Route }):
 		return "the supplier's route changed since"
-	case attemptEnd.Sub(d.ArrivedAt) > job.UsableWindow(window):
-		return "the supplier's dedupe window has passed"
+	case latest(d.now, d.NextAttemptAt()).After(d.lastResendAt()):
+		return "another attempt would not fit in the supplier's dedupe window"
 	case d.Refused:
 		return "the supplier refuses it, which says nothing of the earlier attempt"
 	case d.Lineage.Behind:
@@ -161,13 +169,18 @@ func (d *decision) resendBar() string {
 	return ""
 }
 
-func (d *decision) doubtsOnRoute(route job.Route) bool {
+// window is the shortest dedupe window that today's policy or any attempt in doubt knew.
+func (d *decision) window() time.Duration {
+	window := d.policy.DedupesFor
 	for _, doubt := range d.Doubts {
-		if doubt.Route != route {
-			return false
-		}
+		window = min(window, doubt.Window)
 	}
-	return true
+	return window
+}
+
+// lastResendAt is the latest start of an attempt whose whole lease fits in the window.
+func (d *decision) lastResendAt() time.Time {
+	return d.ArrivedAt.Add(job.UsableWindow(d.window()) - d.policy.Lease())
 }
 
 // delay is the wait after the nth failure. Its jitter comes from the job's ID, which keeps Decide pure, and only shortens it.
@@ -179,7 +192,7 @@ func (d *decision) delay(n int, first, longest time.Duration) time.Duration {
 		wait = waits.NextBackOff()
 	}
 	mixed := (binary.BigEndian.Uint64(d.ID[8:]) + uint64(n)) * 0x9e3779b97f4a7c15
-	return wait - wait/1024*time.Duration(mixed>>56)
+	return (wait - wait/1024*time.Duration(mixed>>56)).Truncate(time.Microsecond) // as the database stores it
 }
 
 type stoppedClock struct{}
