@@ -2,7 +2,9 @@ package job
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Limits on what a panel may submit.
@@ -15,6 +17,11 @@ const (
 	MaxBatch        = 1000     // jobs in one call, and on one page
 	MaxBatchBytes   = 16 << 20 // the body of one batch call
 )
+
+// ValidText reports whether PostgreSQL can store the text, and it is at most limit bytes long.
+func ValidText(text string, limit int) bool {
+	return len(text) <= limit && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+}
 
 // Request asks for one job. The same key with the same content always gives the same job.
 type Request struct {

@@ -1,0 +1,233 @@
+package dedupe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/onceward/onceward/dedupe/internal/rules"
+	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/postgres"
+)
+
+// How often one call repeats its transaction. Every lost race is another transaction's progress.
+const (
+	raceTries    = 30
+	failureTries = 3
+)
+
+// change is one try at a transaction: the rows it has read and what it has decided about them.
+type change struct {
+	*Ledger
+	tx *postgres.Tx
+	// careful follows a failed try: rows are locked as they are read, and none is reused.
+	careful bool
+	// doubtful follows a try whose commit may have happened.
+	doubtful bool
+
+	rows       []*row
+	byID       map[job.ID]*row
+	lineages   map[lineageKey][]*row
+	history    postgres.Columns
+	notices    postgres.Columns
+	duplicates map[duplicateKey]duplicate
+	counts     map[countKey]int64
+	seen       []Observation
+}
+
+// row is a Record that a change may modify.
+type row struct {
+	Record
+	stored  rules.Status // as in the database; zero for a new job
+	changed bool
+	events  int // history entries so far
+}
+
+type duplicateKey struct {
+	id    job.ID
+	cause job.Cause
+}
+
+type duplicate struct {
+	count int64
+	by    string
+}
+
+// transact runs decide and commits its decisions. decide may run many times, and must set its results afresh each time.
+func (l *Ledger) transact(ctx context.Context, doubtful bool, decide func(*change) error) error {
+	careful := doubtful
+	for races, failures := 0, 0; ; careful = true {
+		c := &change{Ledger: l, careful: careful, doubtful: doubtful, byID: map[job.ID]*row{}, counts: map[countKey]int64{}}
+		patience := postgres.Hasty
+		if careful {
+			patience = postgres.Patient
+		}
+		err := l.db.Transact(ctx, patience, func(tx *postgres.Tx) error {
+			c.tx = tx
+			if err := decide(c); err != nil {
+				return err
+			}
+			return c.write()
+		})
+		_, refused := errors.AsType[*job.Error](err)
+		switch {
+		case err == nil:
+			c.committed()
+			return nil
+		case refused || postgres.BadData(err) || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded):
+			return err
+		case postgres.LostRace(err):
+			races++
+		default:
+			failures++
+			doubtful = true
+		}
+		if races == raceTries || failures == failureTries {
+			return err
+		}
+		time.Sleep(rand.N(time.Duration(races+20*failures) * time.Millisecond))
+	}
+}
+
+func (c *change) committed() {
+	for _, r := range c.rows {
+		if r.changed {
+			r.seq++
+		}
+	}
+	for _, seen := range c.seen {
+		traceObservation(seen)
+		if c.options.Observe != nil {
+			c.options.Observe(seen)
+		}
+	}
+}
+
+// hold takes a record into the change, unless the job is there already.
+func (c *change) hold(record *Record) *row {
+	r := c.byID[record.ID]
+	if r == nil {
+		r = &row{Record: *record, stored: record.Status}
+		c.rows, c.byID[r.ID] = append(c.rows, r), r
+	} else if r.Payload == nil {
+		r.Payload = record.Payload
+	}
+	return r
+}
+
+// read queues a query for recordColumns, and appends its rows to found.
+func (c *change) read(found *[]*row, sql string, args ...any) {
+	s := newScanner()
+	c.tx.Each(func(rows pgx.Rows) error {
+		record, err := s.scan(rows)
+		if err == nil {
+			*found = append(*found, c.hold(record))
+		}
+		return err
+	}, sql, args...)
+}
+
+// lock is the clause that makes a careful read hold its rows.
+func (c *change) lock() string {
+	if c.careful {
+		return " ORDER BY i.id FOR NO KEY UPDATE OF i"
+	}
+	return ""
+}
+
+// readIDs queues a read of jobs, which are in byID after the next flush.
+func (c *change) readIDs(ids []job.ID, payload bool) {
+	if len(ids) == 0 {
+		return
+	}
+	c.read(new([]*row), `SELECT `+recordColumns+`CASE WHEN $2 THEN j.payload END
+		FROM unnest($1::uuid[]) wanted(id) JOIN onceward.jobs j ON j.id = wanted.id JOIN onceward.inbox i ON i.id = wanted.id`+c.lock(),
+		uuids(ids).Args(payload)...)
+}
+
+// uuids makes one column of IDs, of which there must be some.
+func uuids[T ~[16]byte](ids []T) *postgres.Columns {
+	var column postgres.Columns
+	for _, id := range ids {
+		column.Row().UUID(id)
+	}
+	return &column
+}
+
+// unknownSupplier knows no operation, which keeps Decide from assuming anything.
+var unknownSupplier = func() *job.Policy {
+	policy := job.Policy{}.WithDefaults()
+	policy.Operations = nil
+	return &policy
+}()
+
+func (l *Ledger) policyOf(supplier string) *job.Policy {
+	if policy := l.Policy(supplier); policy != nil {
+		return policy
+	}
+	return unknownSupplier
+}
+
+// decide applies an event to a row and notes everything that must be written with it. by is behind any duplicate.
+func (c *change) decide(r *row, event rules.Event, by string) (rules.Decision, error) {
+	decision, err := rules.Decide(r.Job, event, c.policyOf(r.Supplier), c.tx.Now)
+	if err != nil {
+		return decision, err
+	}
+	if !decision.Valid() {
+		return rules.Decision{}, fmt.Errorf("job %s: %T would leave it %s with work %d", r.ID, event, decision.State, decision.Work)
+	}
+	completed := decision.State == job.Completed && r.State != job.Completed
+	r.Status, r.changed = decision.Status, r.changed || decision.Changed
+	cause := decision.Duplicate
+	if _, repeated := event.(rules.Delivery); repeated && c.doubtful {
+		cause = "" // the claim that it meets may be this transaction's own
+	}
+	if cause != "" {
+		c.countDuplicate(r, cause, by)
+	}
+	for i, entry := range decision.History {
+		c.appendHistory(r, entry)
+		c.seen = append(c.seen, Observation{Job: &r.Record, Event: entry, Duplicate: cause, Completed: completed && i == 0})
+		cause = ""
+	}
+	if cause != "" {
+		c.seen = append(c.seen, Observation{Job: &r.Record, Duplicate: cause})
+	}
+	if decision.Notify && c.options.Notified[r.Tenant] {
+		err = c.appendNotice(r)
+	}
+	return decision, err
+}
+
+// apply is decide for the events that cannot be refused. Should one fail all the same, only its own job is affected.
+func (c *change) apply(r *row, event rules.Event, by string) rules.Decision {
+	decision, err := c.decide(r, event, by)
+	if err != nil {
+		slog.Error("a job was left as it is", "error", err)
+	}
+	return decision
+}
+
+// meetDuplicate records a duplicate that changes nothing about its job.
+func (c *change) meetDuplicate(r *row, cause job.Cause, by string, from trace.SpanContext) {
+	c.countDuplicate(r, cause, by)
+	c.seen = append(c.seen, Observation{Job: &r.Record, Duplicate: cause, from: from})
+}
+
+func (c *change) countDuplicate(r *row, cause job.Cause, by string) {
+	if c.duplicates == nil {
+		c.duplicates = map[duplicateKey]duplicate{}
+	}
+	key := duplicateKey{r.ID, cause}
+	c.duplicates[key] = duplicate{c.duplicates[key].count + 1, by}
+	c.counts[countKey{r.Tenant, r.Supplier, string(cause)}]++
+}
+
+func newToken() rules.Token { return rules.Token(rand.Uint64() | 1) }

@@ -1,0 +1,146 @@
+package dedupe
+
+import (
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/postgres"
+)
+
+// A report and its job's supplier ID may be committed at the same moment, each unseen by the other. So whoever stores a
+// supplier ID shares the supplier's lock before it looks for early reports, and whoever is about to store an early
+// report takes that lock exclusively and looks for the job again.
+const (
+	shared      = "SELECT pg_advisory_xact_lock_shared(hashtext('onceward.reports'), hashtext($1))"
+	exclusively = "SELECT pg_advisory_xact_lock(hashtext('onceward.reports'), hashtext($1))"
+)
+
+func (c *change) lockReports(supplier, how string) { c.tx.Queue(how, supplier) }
+
+// namedJobs finds the jobs that webhooks name.
+type namedJobs struct {
+	byDispatchID map[job.DispatchID]*row
+	bySupplierID map[[2]string][]*row
+}
+
+func (n namedJobs) learn(r *row) {
+	if r == nil {
+		return
+	}
+	n.byDispatchID[r.DispatchID] = r
+	if key := [2]string{r.Supplier, r.SupplierID}; r.SupplierID != "" && !slices.Contains(n.bySupplierID[key], r) {
+		n.bySupplierID[key] = append(n.bySupplierID[key], r)
+	}
+}
+
+func (n namedJobs) of(hook job.Webhook) []*row {
+	if r := n.byDispatchID[hook.DispatchID]; r != nil && r.Supplier == hook.Supplier {
+		return []*row{r}
+	}
+	return n.bySupplierID[[2]string{hook.Supplier, hook.Report.SupplierID}]
+}
+
+func (c *change) readNamed(hooks []job.Webhook) (namedJobs, error) {
+	named := namedJobs{map[job.DispatchID]*row{}, map[[2]string][]*row{}}
+	if err := c.readInto(named, hooks); err != nil {
+		return named, err
+	}
+	early := slices.DeleteFunc(slices.Clone(hooks), func(hook job.Webhook) bool {
+		return len(named.of(hook)) > 0 || hook.Report.Finding != job.Found || hook.Report.SupplierID == ""
+	})
+	if len(early) == 0 {
+		return named, nil
+	}
+	var suppliers []string
+	for _, hook := range early {
+		suppliers = append(suppliers, hook.Supplier)
+	}
+	for _, supplier := range slices.Compact(slices.Sorted(slices.Values(suppliers))) {
+		c.lockReports(supplier, exclusively)
+	}
+	return named, c.readInto(named, early)
+}
+
+func (c *change) readInto(named namedJobs, hooks []job.Webhook) error {
+	var found []*row
+	var dispatchIDs []job.DispatchID
+	var supplierIDs []string
+	for _, hook := range hooks {
+		if hook.DispatchID != (job.DispatchID{}) {
+			dispatchIDs = append(dispatchIDs, hook.DispatchID)
+		}
+		if hook.Report.SupplierID != "" {
+			supplierIDs = append(supplierIDs, hook.Report.SupplierID)
+		}
+	}
+	if len(dispatchIDs) > 0 {
+		c.read(&found, `SELECT `+recordColumns+`NULL::bytea FROM onceward.jobs j JOIN onceward.inbox i ON i.id = j.id
+			WHERE j.dispatch_id = ANY ($1::uuid[])`+c.lock(), uuids(dispatchIDs).Args()...)
+	}
+	c.readSupplierIDs(&found, supplierIDs)
+	err := c.tx.Flush()
+	for _, r := range found {
+		named.learn(r)
+	}
+	return err
+}
+
+func (c *change) readSupplierIDs(found *[]*row, supplierIDs []string) {
+	if len(supplierIDs) > 0 {
+		c.read(found, `SELECT `+recordColumns+`NULL::bytea FROM onceward.inbox i JOIN onceward.jobs j ON j.id = i.id
+			WHERE i.supplier_id = ANY ($1::text[])`+c.lock(), supplierIDs)
+	}
+}
+
+const maxEarlyRepeats = 1000 // that are counted
+
+// applyEarlyReports gives each job that has just learnt its supplier ID the reports that came before it.
+func (c *change) applyEarlyReports() error {
+	var waiting map[[2]string]*row
+	var supplierIDs postgres.Columns
+	locked := map[string]bool{}
+	for _, r := range c.rows {
+		if r.SupplierID == r.stored.SupplierID || !c.policyOf(r.Supplier).Webhook {
+			continue
+		}
+		if waiting == nil {
+			waiting = map[[2]string]*row{}
+		}
+		waiting[[2]string{r.Supplier, r.SupplierID}] = r
+		supplierIDs.Row().Text(r.SupplierID)
+		if !locked[r.Supplier] {
+			c.lockReports(r.Supplier, shared)
+			locked[r.Supplier] = true
+		}
+	}
+	if waiting == nil {
+		return nil
+	}
+	var applied postgres.Columns
+	c.tx.Each(func(rows pgx.Rows) error {
+		var id pgtype.UUID
+		var key [2]string
+		var repeats int
+		var content []byte
+		var report job.Report
+		if err := rows.Scan(&id, &key[0], &key[1], &repeats, &content); err != nil || waiting[key] == nil {
+			return err
+		}
+		if err := decode(content, &report); err != nil {
+			return err
+		}
+		applied.Row().UUID(id.Bytes).UUID(c.applyReport([]*row{waiting[key]}, key[0], report))
+		for range min(repeats, maxEarlyRepeats) {
+			c.meetDuplicate(waiting[key], job.WebhookRedelivery, key[0], trace.SpanContext{})
+		}
+		return nil
+	}, `SELECT id, supplier, supplier_id, repeats, report FROM onceward.reports
+		WHERE job_id IS NULL AND supplier_id = ANY ($1::text[]) ORDER BY received_at`, supplierIDs.Args()...)
+	err := c.tx.Flush()
+	c.queue(markApplied, &applied)
+	return err
+}

@@ -1,0 +1,109 @@
+package dedupe
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/onceward/onceward/dedupe/internal/rules"
+	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/postgres"
+)
+
+// Report stores a verified webhook and applies it to its job, now or when that job's supplier ID is stored.
+// A hint is not kept: it only makes a known job due for asking.
+func (l *Ledger) Report(ctx context.Context, hook job.Webhook) error {
+	hook.Report.Evidence, hook.Report.Version = storableEvidence(hook.Report.Evidence), storable(hook.Report.Version)
+	size := 0
+	if hook.Report.Receipt != nil {
+		size = len(hook.Report.Receipt.Body)
+	}
+	return l.webhooks.Do(ctx, []job.Webhook{hook}, size)
+}
+
+// reported is a row of reports, as far as a repeat needs it. Its job is zero while the report is early.
+type reported map[[16]byte]job.ID
+
+func (l *Ledger) commitWebhooks(hooks []job.Webhook) error {
+	ids := make([][16]byte, len(hooks))
+	for i, hook := range hooks {
+		ids[i] = l.hash("", hook.Supplier, hook.EventID)
+	}
+	return l.transact(context.Background(), false, func(c *change) error {
+		stored := reported{}
+		var id, jobID pgtype.UUID
+		c.tx.Each(func(rows pgx.Rows) error {
+			err := rows.Scan(&id, &jobID)
+			stored[id.Bytes] = jobID.Bytes
+			return err
+		}, "SELECT id, job_id FROM onceward.reports WHERE id = ANY ($1::uuid[])", uuids(ids).Args()...)
+		named, err := c.readNamed(hooks)
+		if err != nil {
+			return err
+		}
+		return c.applyWebhooks(hooks, ids, stored, named)
+	})
+}
+
+func (c *change) applyWebhooks(hooks []job.Webhook, ids [][16]byte, stored reported, named namedJobs) error {
+	var inserts postgres.Columns
+	var earlyRepeats [][16]byte
+	for i, hook := range hooks {
+		jobs := named.of(hook)
+		jobID, repeated := stored[ids[i]]
+		switch {
+		case hook.Report.Finding != job.Found:
+			c.applyReport(jobs, hook.Supplier, hook.Report)
+		case repeated && jobID.IsZero() && len(jobs) == 0:
+			earlyRepeats = append(earlyRepeats, ids[i])
+		case repeated && !jobID.IsZero():
+			if r := c.byID[jobID]; r != nil {
+				c.meetDuplicate(r, job.WebhookRedelivery, hook.Supplier, trace.SpanContext{})
+			}
+		case repeated: // it named only a dispatch ID, whose job has been submitted since
+			stored[ids[i]] = c.applyReport(jobs, hook.Supplier, hook.Report)
+			c.tx.Queue(markApplied, [][16]byte{ids[i]}, [][16]byte{stored[ids[i]]})
+		default:
+			var content []byte
+			if jobID = c.applyReport(jobs, hook.Supplier, hook.Report); jobID.IsZero() {
+				var err error
+				if content, err = encode(&hook.Report); err != nil {
+					return err
+				}
+			}
+			stored[ids[i]] = jobID
+			inserts.Row().UUID(ids[i]).UUID(jobID).Text(hook.Supplier).TextOrNull(hook.Report.SupplierID).Bytes(content)
+			named.learn(c.byID[jobID])
+		}
+	}
+	c.queue(`INSERT INTO onceward.reports (id, job_id, supplier, supplier_id, report, received_at)
+		SELECT *, clock_timestamp() FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::bytea[])`, &inserts)
+	c.queue(`UPDATE onceward.reports r SET repeats = repeats + again.n
+		FROM (SELECT id, count(*) FROM unnest($1::uuid[]) id GROUP BY id) again(id, n) WHERE r.id = again.id`, uuids(earlyRepeats))
+	return nil
+}
+
+// applyReport gives a report to the job that it is about, and returns that job's ID or zero if there is none.
+//
+// Revisions of one record share its supplier ID, and the report is then about the latest. Otherwise a shared ID, such as
+// an order's and a refund's, leaves it open which job is meant: each is made to ask the supplier instead.
+func (c *change) applyReport(jobs []*row, supplier string, report job.Report) job.ID {
+	if len(jobs) == 0 {
+		return job.ID{}
+	}
+	latest := slices.MaxFunc(jobs, func(a, b *row) int { return a.Revision - b.Revision })
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(r *row) bool { return r != latest && r.BusinessKey != "" && r.lineage() == latest.lineage() })
+	if len(jobs) > 1 {
+		report = job.Report{Finding: job.Hint}
+	}
+	for _, r := range jobs {
+		c.apply(r, rules.Report{Report: report, Kind: job.KindWebhook, Actor: supplier}, "")
+	}
+	return latest.ID
+}
+
+const markApplied = `UPDATE onceward.reports r SET job_id = applied.job_id, report = NULL
+	FROM unnest($1::uuid[], $2::uuid[]) applied(id, job_id) WHERE r.id = applied.id`
