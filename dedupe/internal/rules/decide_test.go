@@ -119,6 +119,7 @@ func TestLateAnswers(t *testing.T) {
 		"during a later attempt": `set window=1h;` + expired + `start; answer rejected of=1 > sending !doubt; answer placed > completed`,
 		"reopens suspended":      expired + `resolve not_placed; answer placed id=A > completed notify`,
 		"reopens cancelled":      expired + `resolve not_placed; cancel > finished; answer placed id=A > completed notify`,
+		"long forgotten":         `set window=100h;` + strings.Repeat("start; ask;", 10) + `answer rejected of=1 > same; answer placed id=A of=1 > completed +late_answer`,
 		"the same order":         `set window=1h;` + expired + `start; answer placed id=A; answer placed id=A of=1 > !+placed_twice !person`,
 		"a second order": expired + `resolve not_placed; resume; start; answer placed id=B > operator_resend
 			answer placed id=A of=1 > completed id=B +placed_twice notify person; resolve placed > completed !person`,
@@ -190,6 +191,7 @@ func TestRevisions(t *testing.T) {
 		"behind":               `submit behind > queued idle; start > !call; lineage > queued send +revision; start > call`,
 		"behind a placed one":  `submit behind; lineage after_placed previous=A > awaiting_approval; approve; start > call previous=A`,
 		"approved early":       `submit behind; approve until=1m > queued idle deadline=1m0s; lineage after_placed > send`,
+		"waits again":          `restore 0s; resolve not_placed; resume; lineage behind > queued idle +revision; cancel; lineage > same`,
 		"resends the same":     `set window=1h; submit previous=A; start; answer unclear; lineage previous=B > previous=A`,
 	})
 	var lineage rules.Lineage
@@ -231,6 +233,7 @@ func TestStatusReports(t *testing.T) {
 		"never backwards":    hooked + `webhook phase=completed; webhook status=busy > completed status=completed; webhook phase=failed > completed`,
 		"reordered numbers":  hooked + `webhook status=busy version=10; webhook phase=failed version=9 > accepted status=busy`,
 		"reordered times":    hooked + `webhook status=busy version=2030-01-01T01:00:00Z; webhook phase=failed version=2030-01-01T02:00:00+02:00 > accepted`,
+		"reordered texts":    hooked + `webhook status=busy version=b; webhook phase=failed version=a > accepted`,
 		"reversed":           hooked + `webhook phase=completed; webhook phase=reversed > failed notify; webhook phase=completed > failed`,
 		"review":             hooked + `webhook phase=review > accepted review person; webhook status=busy > !review !person`,
 		"overdue":            hooked + `set overdue=1h; tick > deadline=1h0m0s; tick at=1h > overdue person +rule; webhook phase=completed > !person`,
@@ -258,6 +261,7 @@ func TestActions(t *testing.T) {
 		"during the wait":   `set absence=1m;` + unknown + `resolve not_placed at=69s > conflict; resolve not_placed at=70s > suspended`,
 		"never sent":        `set lookup; resolve placed > conflict; resolve not_placed > conflict; lookup > conflict; frobnicate > invalid`,
 		"accepted, failed":  `set webhook; start; answer placed id=A; resolve not_placed > conflict; resolve failed id=B > conflict; resolve failed > failed finished`,
+		"unknown operation": `start; answer denied; set operation=new; resume > conflict; cancel > cancelled`,
 		"no lookup":         unknown + `lookup > conflict`,
 		"lookup":            `set lookup;` + unknown + `ask; absent; lookup > ask due=1s; ask > call; absent > +looked_up outcome_unknown`,
 		"lookup, suspended": `set lookup;` + unknown + `resolve not_placed; lookup > suspended ask; ask; found id=A > completed`,
@@ -280,6 +284,20 @@ func TestRestore(t *testing.T) {
 		"submitted again":      `set window=1h; submit restored=0s at=1m > retrying doubt send`,
 		"under a business key": `set window=1h absence=1m; submit restored=0s business_key > outcome_unknown; ask at=5m; absent > outcome_unknown; resolve not_placed; resume; start > call`,
 	})
+}
+
+func TestBatchedPollsShareABeat(t *testing.T) {
+	for _, placedAfter := range []time.Duration{0, time.Second, 59 * time.Second} {
+		l := newLedger(t)
+		l.configure(func(op *job.Operation) { op.Tracked, op.PollEvery, op.PollBatch = true, time.Minute, 100 })
+		l.now = epoch.Add(placedAfter)
+		l.apply(rules.Submit{})
+		l.apply(rules.Start{Token: 1})
+		l.apply(rules.Answer{Token: 1, Answer: job.Answer{Outcome: job.Placed, Evidence: job.Evidence{SupplierID: "A"}}})
+		if due := l.DueAt.Sub(epoch); due != time.Minute {
+			t.Errorf("a job placed after %v is polled after %v", placedAfter, due)
+		}
+	}
 }
 
 // BenchmarkPlainPath is one job that simply goes through.

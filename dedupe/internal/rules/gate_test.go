@@ -110,8 +110,8 @@ func TestBreaker(t *testing.T) {
 	observe(1, four...)
 	expectFlow("no five failures in a row")
 	observe(1, job.Unclear, job.Placed) // what was in flight when it opened does not close it
-	for _, seconds := range []time.Duration{30, 60, 120, 240, 480, 900, 900} {
-		probeAfter(seconds*time.Second, 2)
+	for _, seconds := range []int{30, 60, 120, 240, 480, 900, 900} {
+		probeAfter(time.Duration(seconds)*time.Second, 2)
 		observe(2, job.Unclear, job.Unclear)
 	}
 	probeAfter(15*time.Minute, 3)

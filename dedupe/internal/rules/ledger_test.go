@@ -67,7 +67,15 @@ func (l *ledger) awaitDue() {
 	}
 }
 
-func (l *ledger) apply(event rules.Event) (rules.Decision, error) {
+func (l *ledger) apply(event rules.Event) rules.Decision {
+	d, err := l.try(event)
+	if err != nil {
+		l.t.Fatalf("%T was refused: %v", event, err)
+	}
+	return d
+}
+
+func (l *ledger) try(event rules.Event) (rules.Decision, error) {
 	before := l.encode(l.Facts)
 	d, err := rules.Decide(l.Job, event, &l.policy, l.now)
 	require := func(ok bool, what string) {

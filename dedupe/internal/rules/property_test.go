@@ -2,6 +2,7 @@ package rules_test
 
 import (
 	"flag"
+	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -50,10 +51,18 @@ func pick[T any](t *rapid.T, label string, choices ...T) T {
 func TestThePromiseHoldsUnderAnyEvents(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
-		t.Repeat(map[string]func(*rapid.T){
-			"work": w.work, "work again": w.work, "wait": w.wait, "arrive": w.arrive, "answer": w.answer, "go through": w.goThrough,
-			"report": w.report, "act": w.act, "disturb": w.disturb, "": w.audit,
-		})
+		steps := map[string]func(*rapid.T){"": w.audit, "wait": w.wait, "lose an answer": w.loseAnswer}
+		// Each run leaves some kinds of step out. With all of them, most jobs would end before anything rare could happen.
+		optional := map[string]func(*rapid.T){
+			"work": w.work, "arrive": w.arrive, "answer": w.answer, "go through": w.goThrough, "report": w.report,
+			"act": w.act, "restore": w.restore, "reroute": w.reroute, "disturb": w.disturb,
+		}
+		for _, name := range slices.Sorted(maps.Keys(optional)) {
+			if rapid.Bool().Draw(t, name) {
+				steps[name] = optional[name]
+			}
+		}
+		t.Repeat(steps)
 		w.heal()
 	})
 }
@@ -110,7 +119,7 @@ func (w *world) travelling() []*request {
 func (w *world) unplaced() bool { return w.order == nil && len(w.travelling()) == 0 }
 
 func (w *world) wait(t *rapid.T) {
-	w.now = w.now.Add(time.Second * pick[time.Duration](t, "seconds", 1, 4, 9, 20, 43, 3200))
+	w.now = w.now.Add(time.Duration(pick(t, "seconds", 1, 4, 9, 20, 43, 3200)) * time.Second)
 }
 
 // work does what is due next, and now and then what is not, as a worker with a stale read would.
@@ -144,7 +153,7 @@ func (w *world) doDue() {
 }
 
 func (w *world) offer(event rules.Event) {
-	d, _ := w.apply(event)
+	d := w.apply(event)
 	if _, sends := event.(rules.Start); d.Call && sends {
 		c, passed := w.consent, func(t time.Time) bool { return !t.IsZero() && !w.now.Before(t) }
 		if c.superseded || w.now.Before(w.RunAt) || passed(w.ExpiresAt) || c.required && (!c.given || passed(c.until) || c.route != w.op().Route) {
@@ -193,6 +202,18 @@ func (w *world) goThrough(t *rapid.T) {
 	w.answer(t)
 }
 
+// loseAnswer is the fault that matters most: the supplier acts, and the worker times out.
+func (w *world) loseAnswer(*rapid.T) {
+	w.doDue()
+	for _, r := range w.travelling() {
+		if r.seen == nil {
+			w.send(r, job.Answer{Outcome: job.Placed})
+			r.seen = rules.Answer{Token: r.Token}
+			w.apply(r.seen)
+		}
+	}
+}
+
 func (w *world) report(t *rapid.T) {
 	if w.order != nil && w.op().Tracked {
 		w.order.move(pick(t, "phase", "", job.PhaseReview, job.PhaseCompleted, job.PhaseFailed))
@@ -229,20 +250,29 @@ func (w *world) decide(verb job.Verb, until time.Time) {
 	case w.order.phase() == job.PhaseFailed || w.order.phase() == job.PhaseReversed:
 		action.Outcome = job.ResolvedFailed
 	}
-	if _, err := w.apply(w.action(verb, action)); err == nil && (verb == job.Approve || verb == job.Revoke) {
+	if _, err := w.try(w.action(verb, action)); err == nil && (verb == job.Approve || verb == job.Revoke) {
 		w.consent.given, w.consent.until, w.consent.route = verb == job.Approve, until, w.op().Route
 	}
 }
 
-func (w *world) disturb(t *rapid.T) {
-	switch pick(t, "how", "back up", "restore", "redeliver", "republish", "stranger", "route", "supersede") {
-	case "back up":
+// restore takes a backup, or goes back to it.
+func (w *world) restore(*rapid.T) {
+	if w.backup == nil {
 		w.backup, w.backupAt = new(w.Job), w.now
-	case "restore":
-		if w.backup != nil {
-			w.Job, w.requests, w.reports, w.consent.given = *w.backup, nil, nil, false
-			w.apply(rules.Restore{Since: w.backupAt})
-		}
+		return
+	}
+	w.Job, w.backup, w.requests, w.reports, w.consent.given = *w.backup, nil, nil, nil, false
+	w.apply(rules.Restore{Since: w.backupAt})
+}
+
+// reroute drops the backup, since a restore presumes today's route.
+func (w *world) reroute(*rapid.T) {
+	w.configure(func(op *job.Operation) { op.Route = 3 - op.Route })
+	w.backup, w.rerouted = nil, true
+}
+
+func (w *world) disturb(t *rapid.T) {
+	switch pick(t, "how", "stranger", "redeliver", "republish", "supersede") {
 	case "redeliver":
 		w.apply(rules.Delivery{})
 	case "republish":
@@ -250,13 +280,10 @@ func (w *world) disturb(t *rapid.T) {
 	case "stranger": // a worker that does not know the operation
 		known := w.policy.Operations
 		w.policy.Operations = nil
-		d, _ := w.apply(pick[rules.Event](t, "event", rules.Start{Token: w.token()}, rules.Inquiry{}, rules.Tick{}))
+		d := w.apply(pick[rules.Event](t, "event", rules.Start{Token: w.token()}, rules.Inquiry{}, rules.Tick{}))
 		if w.policy.Operations = known; d.Call {
 			t.Fatalf("a worker calls an operation that it does not know")
 		}
-	case "route": // a restore presumes today's route, so it cannot reach back beyond this
-		w.configure(func(op *job.Operation) { op.Route = 3 - op.Route })
-		w.backup, w.rerouted = nil, true
 	case "supersede":
 		w.apply(rules.Supersede{By: job.ID{2}})
 		w.backup, w.consent.superseded = nil, true

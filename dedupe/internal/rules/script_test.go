@@ -79,7 +79,7 @@ func (s *script) step(line string) (got []string, ok bool) {
 		s.apply(rules.Submit{})
 	}
 	s.last = s.event(fields[0], append(fields, "")[1], w)
-	d, err := s.apply(s.last)
+	d, err := s.try(s.last)
 	switch e := s.last.(type) {
 	case rules.Start:
 		if d.Call {
