@@ -83,7 +83,6 @@ linters:
             - github.com/onceward/onceward/migrations
             - github.com/onceward/onceward/internal/batch
             - github.com/onceward/onceward/internal/postgres
-            - github.com/onceward/onceward/internal/telemetry
           deny:
             - { pkg: github.com/onceward/onceward/, desc: the ledger lies below the rest }
             - &no-nats { pkg: github.com/nats-io/, desc: this package works without NATS }
@@ -142,7 +141,7 @@ linters:
             - { pkg: github.com/onceward/onceward/internal/operations, desc: imports go downwards }
 
         plumbing:
-          files: ["**/internal/{batch,postgres,stream,telemetry,local,testenv}/**", "!$test"]
+          files: ["**/internal/{batch,postgres,stream,local,testenv}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/onceward/onceward/dedupe/job
@@ -150,7 +149,6 @@ linters:
             - github.com/onceward/onceward/internal/batch
             - github.com/onceward/onceward/internal/local
             - github.com/onceward/onceward/internal/postgres
-            - github.com/onceward/onceward/internal/telemetry
           deny:
             - { pkg: github.com/onceward/onceward/, desc: imports go downwards }
 
