@@ -9,11 +9,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/onceward/onceward/supplier/httpsupplier/internal/wire"
 	"github.com/onceward/onceward/supplier/httpsupplier/setting"
 )
 
 // address is a URL, compiled.
 type address struct {
+	pool      *wire.Pool
 	template  template
 	fixed     *url.URL // when there is no placeholder
 	user      *url.Userinfo
@@ -65,9 +67,9 @@ func (c *compiler) address(source setting.Template) (*address, error) {
 			slots, text, asWritten = append(slots, slot), mark, "{"+piece.Placeholder+"}"
 		case piece.Variable == "":
 		case at == inQuery || inUserinfo(resolved, pieces[i+1:]):
-			text, asWritten = strings.ReplaceAll(url.QueryEscape(text), "+", "%20"), "${"+piece.Variable+"}"
+			text, asWritten = escapeQuery(text), "${"+piece.Variable+"}"
 		case pastHost.MatchString(resolved):
-			text = (&url.URL{Path: text}).EscapedPath()
+			text = escapePath(text)
 			asWritten = text
 		default: // the start of the URL, or all of it
 			asWritten = queryValue.ReplaceAllLiteralString(text, "=${"+piece.Variable+"}")
@@ -85,6 +87,9 @@ func (c *compiler) address(source setting.Template) (*address, error) {
 		return nil, errors.New("a placeholder may stand only in the path or the query, never in the host")
 	}
 	a := &address{user: u.User}
+	if a.pool, err = c.pool(u); err != nil {
+		return nil, err
+	}
 	u.User = nil
 	for key, texts := range u.Query() {
 		a.queryKeys = append(a.queryKeys, key)
@@ -111,6 +116,12 @@ func (c *compiler) address(source setting.Template) (*address, error) {
 	}
 	return a, nil
 }
+
+// escapeQuery also suits a user name or password, where + is no space.
+func escapeQuery(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+// escapePath keeps slashes.
+func escapePath(text string) string { return (&url.URL{Path: text}).EscapedPath() }
 
 // inUserinfo reports whether a variable between these two stands before the @ of the URL.
 func inUserinfo(before string, after []setting.Piece) bool {

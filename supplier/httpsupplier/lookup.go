@@ -39,8 +39,6 @@ func (c *compiler) finder(lookup *Lookup) (_ *finder, err error) {
 		return nil, errors.New("cannot use {supplier_id}: a job in doubt has none")
 	case f.id == "":
 		return nil, setting.Refuse("id", "is required: the path of the supplier's ID in the answer")
-	case lookup.Absent == nil && lookup.AbsenceIsProofAfter != 0:
-		return nil, setting.Refuse("absence_is_proof_after", `needs absent, to say which answer means "not found"`)
 	case lookup.Absent == nil:
 		return f, nil
 	}
@@ -90,7 +88,7 @@ func (s *Supplier) ask(ctx context.Context, c *call, v *values) reply {
 	if err != nil {
 		return reply{failure: "not asked: " + err.Error()}
 	}
-	return s.client.do(ctx, &request)
+	return s.do(ctx, c, &request)
 }
 
 func nothing(detail string) job.Report { return job.Report{Evidence: job.Evidence{Detail: detail}} }

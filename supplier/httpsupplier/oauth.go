@@ -30,7 +30,7 @@ type token struct {
 	accepted atomic.Bool
 }
 
-func newTokens(config *OAuth2, transport http.RoundTripper, attempt time.Duration) (*tokens, error) {
+func newTokens(config *OAuth2, attempt time.Duration) (*tokens, error) {
 	if _, err := ParseURL(config.TokenURL); err != nil {
 		return nil, setting.At(err, "token_url")
 	}
@@ -38,11 +38,8 @@ func newTokens(config *OAuth2, transport http.RoundTripper, attempt time.Duratio
 		return nil, errors.New("needs client_id and client_secret")
 	}
 	return &tokens{
-		config: clientcredentials.Config{TokenURL: config.TokenURL, ClientID: config.ClientID, ClientSecret: config.ClientSecret, Scopes: config.Scopes},
-		client: &http.Client{
-			Transport:     transport,
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
+		config:   clientcredentials.Config{TokenURL: config.TokenURL, ClientID: config.ClientID, ClientSecret: config.ClientSecret, Scopes: config.Scopes},
+		client:   &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		timeout:  attempt / 2, // an order that leaves with no time for its answer ends in doubt
 		fetching: make(chan struct{}, 1),
 	}, nil

@@ -6,11 +6,13 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/supplier/httpsupplier/document"
+	"github.com/onceward/onceward/supplier/httpsupplier/internal/wire"
 	"github.com/onceward/onceward/supplier/httpsupplier/setting"
 )
 
@@ -18,6 +20,7 @@ import (
 type compiler struct {
 	config  *Config
 	secrets []string
+	pools   map[url.URL]*wire.Pool
 }
 
 // operation is one endpoint, compiled.
@@ -65,7 +68,7 @@ func (c *compiler) operation(name string) (*operation, error) {
 		}
 		op.policy.Lookup = true
 		// A lookup for orders may never find a refund, so its "not found" must not allow a second one.
-		if name == "" || own.Lookup != nil {
+		if lookup.Absent != nil && (name == "" || own.Lookup != nil) {
 			op.policy.AbsenceWait = lookup.AbsenceIsProofAfter
 		}
 		op.params, route = append(op.params, op.lookup.params()...), append(route, op.lookup.route)

@@ -33,7 +33,8 @@ func spellings(values ...string) secrets {
 			quoted, _ := jsontext.AppendQuote(nil, value) // broken UTF-8 is replaced, as an encoder would
 			inJSON := string(quoted[1 : len(quoted)-1])
 			inHTML := strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`).Replace(inJSON)
-			all = append(all, value, url.QueryEscape(value), url.PathEscape(value), inJSON, inHTML, strings.ReplaceAll(inJSON, "/", `\/`))
+			all = append(all, url.QueryEscape(value), url.PathEscape(value), escapeQuery(value), escapePath(value))
+			all = append(all, value, inJSON, inHTML, strings.ReplaceAll(inJSON, "/", `\/`))
 		}
 	}
 	return all.with()

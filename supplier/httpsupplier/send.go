@@ -76,7 +76,7 @@ func (s *Supplier) Send(ctx context.Context, order supplier.Order) job.Answer {
 	if err != nil {
 		return job.Answer{Outcome: job.Denied, Evidence: job.Evidence{Detail: "not sent: " + err.Error()}}
 	}
-	r := s.client.do(ctx, &request)
+	r := s.do(ctx, op.send.call, &request)
 	answer := op.send.judge(&r)
 	answer.Receipt, answer.RetryAfter = r.receipt(r.text), retryAfter(r.header)
 	switch {

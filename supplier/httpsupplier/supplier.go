@@ -7,17 +7,20 @@ package httpsupplier
 import (
 	"errors"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/supplier"
+	"github.com/onceward/onceward/supplier/httpsupplier/internal/wire"
 	"github.com/onceward/onceward/supplier/httpsupplier/setting"
 )
 
 // Supplier is a supplier.Supplier, Finder, Poller and Checker.
 type Supplier struct {
-	client     *client
+	tokens     *tokens // nil without OAuth 2
+	secrets    secrets
 	operations map[string]*operation
 	policy     job.Policy
 }
@@ -36,7 +39,7 @@ func New(config Config) (*Supplier, error) {
 		return nil, err
 	}
 	s := &Supplier{operations: map[string]*operation{}, policy: policy}
-	c := &compiler{config: &config}
+	c := &compiler{config: &config, pools: map[url.URL]*wire.Pool{}}
 	if s.operations[""], err = c.operation(""); err != nil {
 		return nil, err
 	}
@@ -51,9 +54,13 @@ func New(config Config) (*Supplier, error) {
 	for name, op := range s.operations {
 		s.policy.Operations[name] = op.policy
 	}
-	if s.client, err = newClient(&s.policy, config.OAuth2, c.secrets); err != nil {
-		return nil, err
+	if config.OAuth2 != nil {
+		if s.tokens, err = newTokens(config.OAuth2, policy.Timeout); err != nil {
+			return nil, setting.At(err, "oauth2")
+		}
+		c.secrets = append(c.secrets, config.OAuth2.ClientSecret)
 	}
+	s.secrets = spellings(c.secrets...)
 	return s, nil
 }
 

@@ -56,8 +56,10 @@ func IsWord(text string) bool {
 }
 
 // Blank reports whether the path holds one of the values that APIs use for "no ID".
-func (d Document) Blank(path string) bool {
-	switch strings.TrimSpace(Text(d.Get(path))) {
+func (d Document) Blank(path string) bool { return blank(Text(d.Get(path))) }
+
+func blank(text string) bool {
+	switch strings.TrimSpace(text) {
 	case "", "0", "0.0", "-1", "false", "null", "[]", "{}":
 		return true
 	}
@@ -66,7 +68,7 @@ func (d Document) Blank(path string) bool {
 
 // ID returns the identifier at a path, or nothing if what stands there cannot name an order.
 func (d Document) ID(path string) string {
-	if id := d.Word(path); id != "true" && !d.Blank(path) {
+	if id := d.Word(path); id != "true" && !blank(id) {
 		return id
 	}
 	return ""
