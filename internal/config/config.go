@@ -58,7 +58,7 @@ type tenantBlock struct {
 
 // Load reads and parses a file.
 func Load(path string) (*Config, error) {
-	text, err := os.ReadFile(path) //nolint:gosec // the operator names the file
+	text, err := os.ReadFile(path) // the operator names the file
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}

@@ -28,7 +28,7 @@ func decode(n *node, into reflect.Value, option string) error {
 		into.SetBytes(raw)
 		return err
 	}
-	switch into.Kind() { //nolint:exhaustive // the rest are scalars
+	switch into.Kind() { // the rest are scalars
 	case reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		return decode(n, into.Elem(), option)
@@ -133,6 +133,6 @@ func appendJSON(out []byte, n *node) (_ []byte, err error) {
 }
 
 func appendString(out []byte, text string) []byte {
-	encoded, _ := json.Marshal(text) //nolint:errchkjson // a string always encodes
+	encoded, _ := json.Marshal(text) // a string always encodes
 	return append(out, encoded...)
 }

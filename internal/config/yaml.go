@@ -100,7 +100,7 @@ func (a anchors) convert(source ast.Node) (n node, err error) {
 	case *ast.TagNode, *ast.MappingKeyNode:
 		err = refuseAt(source, "tags and ? keys are not supported; quote a value that starts with ! or ?")
 	default:
-		switch t := source.GetToken(); t.Type { //nolint:exhaustive // every other scalar is plain
+		switch t := source.GetToken(); t.Type { // every other scalar is plain
 		case token.ImplicitNullType:
 		case token.SingleQuoteType, token.DoubleQuoteType:
 			n.kind, n.text = quoted, t.Value

@@ -5,7 +5,7 @@ package hooks
 import (
 	"cmp"
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // some senders still sign with HMAC-SHA1, which is not broken
+	"crypto/sha1" // some senders still sign with HMAC-SHA1, which is not broken
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"

@@ -25,7 +25,7 @@ type Redactor struct {
 // New returns a Redactor, or nil if there are no paths. sources gives the paths that each result is copied from.
 func New(paths []string, sources map[string][]string) (*Redactor, error) {
 	if len(paths) == 0 {
-		return nil, nil //nolint:nilnil // a nil Redactor is usable
+		return nil, nil // a nil Redactor is usable
 	}
 	r := &Redactor{results: map[string][]path{}}
 	for i, text := range paths {
