@@ -100,6 +100,9 @@ func (c *change) committed() {
 		if r.changed {
 			r.seq++
 		}
+		if r.State != r.stored.State && (r.State == job.OutcomeUnknown || r.State == job.Suspended) {
+			slog.Warn("a job needs a person", "job", r.ID, "state", r.State, "supplier", r.Supplier, "owner", r.Owner)
+		}
 	}
 	for _, seen := range c.seen {
 		traceObservation(seen)

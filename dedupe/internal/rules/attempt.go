@@ -131,15 +131,15 @@ func (d *decision) closeAttempt(answer job.Answer) {
 		} else if attempt.Basis == job.BasisWindow || !d.ArrivedAt.IsZero() {
 			d.duplicate = job.SupplierResend
 		}
-		d.ArrivedAt = earliest(d.ArrivedAt, attempt.StartedAt)
+		d.ArrivedAt = Earliest(d.ArrivedAt, attempt.StartedAt)
 	}
 	d.weigh(attempt, answer)
 	if d.Placed() {
 		return
 	}
 	d.Spent++
-	d.SpentSince = earliest(d.SpentSince, attempt.StartedAt)
-	d.NotBefore = latest(d.NotBefore, d.now.Add(d.delay(d.Spent, d.policy.Retry.First, d.policy.Retry.Longest)))
+	d.SpentSince = Earliest(d.SpentSince, attempt.StartedAt)
+	d.NotBefore = Latest(d.NotBefore, d.now.Add(d.delay(d.Spent, d.policy.Retry.First, d.policy.Retry.Longest)))
 }
 
 // weigh draws what an answer proves about its own attempt and, if it is conclusive, about those before it.
@@ -153,7 +153,7 @@ func (d *decision) weigh(attempt Attempt, answer job.Answer) {
 	}
 	d.Trouble = cmp.Or(answer.Detail, "the attempt ended as "+string(answer.Outcome))
 	if answer.RetryAfter > 0 {
-		d.NotBefore = latest(d.NotBefore, d.now.Add(min(answer.RetryAfter, 10*365*24*time.Hour)))
+		d.NotBefore = Latest(d.NotBefore, d.now.Add(min(answer.RetryAfter, 10*365*24*time.Hour)))
 	}
 	if answer.Outcome == job.Unclear {
 		d.doubt(attempt)

@@ -152,7 +152,7 @@ func (e Restore) apply(d *decision) error {
 	}
 	presumed := d.newAttempt() // numbered like the next one, so that no earlier attempt's answer speaks for it
 	presumed.StartedAt, presumed.LeaseEnd = e.Since, d.now
-	d.ArrivedAt = earliest(d.ArrivedAt, e.Since)
+	d.ArrivedAt = Earliest(d.ArrivedAt, e.Since)
 	d.Trouble = "it may have been sent in the time that a database restore lost"
 	if e.anyKey {
 		presumed.Wait = 0

@@ -88,7 +88,7 @@ func callCost(p *job.Policy) time.Duration {
 }
 
 func (g *Gate) rateStart(each time.Duration, now time.Time) time.Time {
-	return latest(g.PaidUntil, now.Add(-max(burst, each+min(each, burst)/2)))
+	return Latest(g.PaidUntil, now.Add(-max(burst, each+min(each, burst)/2)))
 }
 
 // Charge notes that a worker makes this many new calls and then has inFlight.

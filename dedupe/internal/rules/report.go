@@ -93,7 +93,7 @@ func (e Report) apply(d *decision) error {
 	if d.WantedAt.IsZero() || wanted {
 		d.AskAt = d.nextAsk(e.StartedAt)
 	} else {
-		d.AskAt = earliest(d.AskAt, d.now.Add(firstAskWait)) // it was wanted again while this call ran
+		d.AskAt = Earliest(d.AskAt, d.now.Add(firstAskWait)) // it was wanted again while this call ran
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ func (d *decision) nextAsk(lastAsked time.Time) time.Time {
 	}
 	next := d.now.Add(d.delay(d.Asks, 2*firstAskWait, longestAskWait))
 	if proofAt := d.AbsenceProvableAt(d.op); proofAt.After(lastAsked) {
-		return earliest(next, proofAt)
+		return Earliest(next, proofAt)
 	}
 	return next
 }
@@ -116,7 +116,7 @@ func (s *Status) AbsenceProvableAt(op job.Operation) time.Time {
 		if op.AbsenceWait == 0 || doubt.Wait == 0 || doubt.Route != op.Route {
 			return time.Time{}
 		}
-		at = latest(at, doubt.LeaseEnd.Add(max(doubt.Wait, op.AbsenceWait)))
+		at = Latest(at, doubt.LeaseEnd.Add(max(doubt.Wait, op.AbsenceWait)))
 	}
 	return at
 }
@@ -158,7 +158,7 @@ func (e Report) applyWebhook(d *decision) {
 // hint asks the supplier soon. Anyone may send one, so it writes no history and leaves a second between asks.
 func (d *decision) hint() {
 	if !d.WantedAt.IsZero() {
-		d.WantedAt = latest(d.WantedAt, d.now)
+		d.WantedAt = Latest(d.WantedAt, d.now)
 	} else if d.canAsk() {
 		soon := d.now.Add(firstAskWait)
 		d.WantedAt, d.Hinted, d.AskAt = soon, true, soon

@@ -33,16 +33,16 @@ func (d *decision) settle() {
 	case d.Attempt != nil:
 		d.Work, d.DueAt = Lease, d.Attempt.LeaseEnd
 	case !d.wantsAsk():
-	case d.Work == Idle || !d.AskAt.After(latest(d.DueAt, d.now)):
+	case d.Work == Idle || !d.AskAt.After(Latest(d.DueAt, d.now)):
 		d.Work, d.DueAt = Ask, d.AskAt
 	default: // the send comes first, unless the breaker or a backlog holds it up
-		d.Deadline = earliest(d.Deadline, d.AskAt)
+		d.Deadline = Earliest(d.Deadline, d.AskAt)
 	}
 	// Work that is due keeps its place in the queue, and new work is never dated back: workers look only so far behind.
 	if d.Work != Idle && !d.DueAt.After(d.now) {
 		d.DueAt = d.now
 		if work == d.Work {
-			d.DueAt = earliest(dueAt, d.now)
+			d.DueAt = Earliest(dueAt, d.now)
 		}
 	}
 
@@ -73,7 +73,7 @@ func (d *decision) watchTerms() {
 		d.Deadline = d.ExpiresAt
 	}
 	if d.State.InTransit() && d.Approval != nil {
-		d.Deadline = earliest(d.Deadline, d.Approval.ValidUntil)
+		d.Deadline = Earliest(d.Deadline, d.Approval.ValidUntil)
 	}
 }
 
@@ -86,7 +86,7 @@ func (d *decision) settleDoubt() {
 	d.awaitSend()
 	d.watchTerms()
 	if d.window() != job.Forever {
-		d.Deadline = earliest(d.Deadline, d.lastResendAt().Add(time.Microsecond))
+		d.Deadline = Earliest(d.Deadline, d.lastResendAt().Add(time.Microsecond))
 	}
 }
 
@@ -120,7 +120,7 @@ func (d *decision) bar() (job.State, string) {
 		return d.Stop.State, d.Stop.Reason
 	case d.Spent >= d.policy.Retry.Attempts:
 		return job.Suspended, d.withTrouble(fmt.Sprintf("all %d attempts are spent", d.Spent))
-	case d.Spent > 0 && latest(d.now, d.NotBefore).Sub(d.SpentSince) > d.policy.Retry.Within:
+	case d.Spent > 0 && Latest(d.now, d.NotBefore).Sub(d.SpentSince) > d.policy.Retry.Within:
 		return job.Suspended, d.withTrouble(fmt.Sprintf("the next attempt would come more than %v after the first", d.policy.Retry.Within))
 	}
 	if reason := d.approvalBar(); reason != "" {
@@ -159,7 +159,7 @@ func (d *decision) resendBar() string {
 		return "the supplier does not deduplicate"
 	case d.opKnown && slices.ContainsFunc(d.Doubts, func(a Attempt) bool { return a.Route != d.op.Route }):
 		return "the supplier's route changed since"
-	case latest(d.now, d.NextAttemptAt()).After(d.lastResendAt()):
+	case Latest(d.now, d.NextAttemptAt()).After(d.lastResendAt()):
 		return "another attempt would not fit in the supplier's dedupe window"
 	case d.Refused:
 		return "the supplier refuses it, which says nothing of the earlier attempt"

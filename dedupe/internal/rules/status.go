@@ -143,17 +143,18 @@ func (s *Status) Polls(op job.Operation) bool {
 }
 
 // NextAttemptAt is the earliest time at which the job may be sent; it is zero if nothing holds it back.
-func (j *Job) NextAttemptAt() time.Time { return latest(j.NotBefore, j.RunAt) }
+func (j *Job) NextAttemptAt() time.Time { return Latest(j.NotBefore, j.RunAt) }
 
-func latest(a, b time.Time) time.Time {
+// Latest returns the later time.
+func Latest(a, b time.Time) time.Time {
 	if a.After(b) {
 		return a
 	}
 	return b
 }
 
-// earliest treats the zero time as never.
-func earliest(a, b time.Time) time.Time {
+// Earliest returns the earlier time, and treats the zero time as never.
+func Earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
 	}
