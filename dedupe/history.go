@@ -83,6 +83,7 @@ func (l *Ledger) History(ctx context.Context, scope Scope, id job.ID) (job.Histo
 	lookalikes, err := l.lookalikes(ctx, r)
 	if lookalikes.Count > 0 {
 		duplicates = append(duplicates, lookalikes)
+		traceObservation(Observation{Job: r, Duplicate: job.Lookalike}) // only reading finds them
 	}
 	return job.History{Events: events, Duplicates: duplicates}, err
 }
