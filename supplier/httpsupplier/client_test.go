@@ -147,7 +147,7 @@ func TestConnectionsIdleOnlyBrieflyWithoutDedupe(t *testing.T) {
 
 func TestSecretsAndPayloadsStayOutOfEvidence(t *testing.T) {
 	echo := func(w http.ResponseWriter, r *http.Request) {
-		w.WriteHeader(400)
+		w.WriteHeader(http.StatusBadRequest)
 		fmt.Fprintf(w, "%v %s %s %s ", r.Header, r.RequestURI, url.PathEscape(canary), `canary\/s3cret+<&> canary/s3cret+\u003c\u0026\u003e`)
 		fmt.Fprint(w, r.FormValue("key"))
 	}

@@ -84,7 +84,7 @@ func answer(status int, body string, header ...string) http.HandlerFunc {
 			w.Header().Set(pair[0], pair[1])
 		}
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	}
 }
 
@@ -92,7 +92,7 @@ func answer(status int, body string, header ...string) http.HandlerFunc {
 func raw(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			io.WriteString(conn, text)
+			_, _ = io.WriteString(conn, text)
 			conn.Close()
 		}
 	}

@@ -72,7 +72,7 @@ func loadRecipe(t *testing.T, name string) *recipe {
 // on serves a route to callers with this Authorization header.
 func (r *recipe) on(pattern, authorization string, handle func(request *http.Request, body gjson.Result) http.HandlerFunc) {
 	r.mux.HandleFunc(pattern, func(w http.ResponseWriter, request *http.Request) {
-		request.ParseForm()
+		_ = request.ParseForm()
 		body, _ := io.ReadAll(request.Body)
 		if request.Header.Get("Authorization") != authorization {
 			w.WriteHeader(http.StatusUnauthorized)

@@ -21,7 +21,7 @@ func immediateReader(tcp net.Conn) (func([]byte) (int, error), error) {
 	return func(p []byte) (int, error) {
 		into = p
 		switch err := raw.Control(read); {
-		case readErr == syscall.EAGAIN && err == nil: //nolint:errorlint // a bare errno
+		case readErr == syscall.EAGAIN && err == nil:
 			return 0, os.ErrDeadlineExceeded
 		case readErr != nil || err != nil || n == 0:
 			return 0, io.EOF

@@ -89,7 +89,7 @@ func TestASpoiledIdleConnectionIsNotUsed(t *testing.T) {
 		later  func(net.Conn)
 	}{
 		"closed":             {first, func(conn net.Conn) { conn.Close() }},
-		"a stray answer":     {first, func(conn net.Conn) { io.WriteString(conn, stray) }},
+		"a stray answer":     {first, func(conn net.Conn) { _, _ = io.WriteString(conn, stray) }},
 		"two answers as one": {first + stray, func(net.Conn) {}},
 		"announced closing":  {strings.Replace(first, "\r\n", "\r\nConnection: close\r\n", 1), func(net.Conn) {}},
 	} {
@@ -102,7 +102,7 @@ func TestASpoiledIdleConnectionIsNotUsed(t *testing.T) {
 						return
 					}
 					conn, _, _ := http.NewResponseController(w).Hijack()
-					io.WriteString(conn, c.answer)
+					_, _ = io.WriteString(conn, c.answer)
 					taken <- conn
 				})
 				expect(t, pool, "", "first")
@@ -121,8 +121,8 @@ func TestIdleConnectionsAreClosedUnasked(t *testing.T) {
 	pool, _ := start(t, false, func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n")
-		io.Copy(io.Discard, conn)
+		_, _ = io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n")
+		_, _ = io.Copy(io.Discard, conn)
 		close(closed)
 	})
 	pool.MaxIdle = 20 * time.Millisecond
@@ -146,9 +146,9 @@ func tunnel(client net.Conn, origin *url.URL, greeting string) {
 	defer client.Close()
 	if server, err := net.Dial("tcp", origin.Host); err == nil {
 		defer server.Close()
-		io.WriteString(client, greeting)
-		go io.Copy(client, server)
-		io.Copy(server, client)
+		_, _ = io.WriteString(client, greeting)
+		go func() { _, _ = io.Copy(client, server) }()
+		_, _ = io.Copy(server, client)
 	}
 }
 
@@ -165,7 +165,7 @@ func TestHTTPProxy(t *testing.T) {
 				client, _, _ := http.NewResponseController(w).Hijack()
 				tunnel(client, secure.Origin, "HTTP/1.1 200 OK\r\n\r\n")
 			default:
-				io.WriteString(w, r.RequestURI)
+				_, _ = io.WriteString(w, r.RequestURI)
 			}
 		})
 		secure.Proxy, plain.Proxy, plain.TLS = proxy.Origin, proxy.Origin, secure.TLS
@@ -195,9 +195,9 @@ func TestSOCKSProxy(t *testing.T) {
 		if client, err := listener.Accept(); err == nil {
 			used.Store(true)
 			reader := bufio.NewReader(client)
-			reader.Discard(3) // version 5, without authentication
-			io.WriteString(client, "\x05\x00")
-			reader.Discard(10) // connect to an IPv4 address
+			_, _ = reader.Discard(3) // version 5, without authentication
+			_, _ = io.WriteString(client, "\x05\x00")
+			_, _ = reader.Discard(10) // connect to an IPv4 address
 			tunnel(client, pool.Origin, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
 		}
 	}()
