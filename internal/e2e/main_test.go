@@ -2,9 +2,16 @@
 package e2e
 
 import (
+	"flag"
 	"testing"
 
 	"github.com/onceward/onceward/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for leases and timers, so more run at once than there are cores. -parallel overrides it.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	testenv.Main(m)
+}

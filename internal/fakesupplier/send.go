@@ -13,19 +13,20 @@ type Behaviour uint8
 
 // The behaviours. Those up to ActThenNUL place the order; the others do not.
 const (
-	Answer          Behaviour = iota // 200 with the order
-	ActThenHangUp                    // closes the connection
-	ActThenHang                      // stays silent until the caller gives up
-	ActThenFail                      // 500
-	ActThenRedirect                  // 307, to a page that counts as Totals.Redirected
-	ActThenNUL                       // 200 with the order, and NUL bytes in and after it
-	HangUp                           // closes the connection
-	Hang                             // stays silent until the caller gives up
-	BadGateway                       // 502
-	Throttle                         // 429 with Retry-After: 1
-	Deny                             // 401
-	Reject                           // 400
-	ErrorIn200                       // 200 with {"error": "out of stock"}
+	Answer            Behaviour = iota // 200 with the order
+	ActThenHangUp                      // closes the connection
+	ActThenHang                        // stays silent until the caller gives up
+	ActThenFail                        // 500
+	ActThenRedirect                    // 307, to a page that counts as Totals.Redirected
+	ActThenEscapedNUL                  // 200 with the order, whose status holds \u0000
+	ActThenNUL                         // 200 with NUL bytes and no JSON
+	HangUp                             // closes the connection
+	Hang                               // stays silent until the caller gives up
+	BadGateway                         // 502
+	Throttle                           // 429 with Retry-After: 1
+	Deny                               // 401
+	Reject                             // 400
+	ErrorIn200                         // 200 with {"error": "out of stock"}
 )
 
 // Behave chooses a request's behaviour. It runs under the supplier's lock, one call at a time, and must not call the supplier.
@@ -72,8 +73,11 @@ func (s *Supplier) send(w http.ResponseWriter, r *http.Request) {
 		write(w, http.StatusInternalServerError, answer{Error: "internal error"})
 	case ActThenRedirect:
 		http.Redirect(w, r, redirectTarget, http.StatusTemporaryRedirect)
+	case ActThenEscapedNUL:
+		order.Status += "\x00"
+		writeOrder(w, order)
 	case ActThenNUL:
-		fmt.Fprintf(w, `{"order":{"id":%q,"status":%q,"note":"a\u0000b"}}`+"\x00\xff", order.ID, order.Status)
+		fmt.Fprint(w, "\x00\x00\xff\x00")
 	case BadGateway:
 		write(w, http.StatusBadGateway, answer{Error: "bad gateway"})
 	case Throttle:

@@ -1,20 +1,18 @@
 // Package fleet runs real onceward processes for a test. Its package needs testenv.Main.
 //
 //	acme := fleet.NewSupplier(t, fakesupplier.Options{})
-//	f := fleet.Start(t, `suppliers: {acme: {send: {url: "`+acme.URL+`/orders", id: order.id}}}`)
+//	f := fleet.Start(t, acme.Config("dedupes_for: 24h"))
 //	f.Await(f.Submit("acme", "order-1").ID, job.Completed)
 //
 // Every method fails the test on an error, and everything ends with the test.
 package fleet
 
 import (
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/onceward/onceward/internal/fakesupplier"
 	"github.com/onceward/onceward/internal/local"
 	"github.com/onceward/onceward/internal/testenv"
 	"github.com/onceward/onceward/producer/client"
@@ -164,21 +162,4 @@ func (f *Fleet) check(err error) {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-}
-
-// Supplier is a fake supplier that listens on loopback.
-type Supplier struct {
-	*fakesupplier.Supplier
-	URL string
-}
-
-// NewSupplier starts a fake supplier for the test.
-func NewSupplier(t testing.TB, options fakesupplier.Options) Supplier {
-	supplier := fakesupplier.New(options)
-	server := httptest.NewServer(supplier)
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-	return Supplier{supplier, server.URL}
 }
