@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -76,7 +77,8 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, p tokens.Principal
 	held, most := share{budget: s.reads}, pageCost
 	defer held.release()
 	if filter.IncludePayload {
-		most += job.MaxBatchBytes
+		rows := cmp.Or(len(filter.IDs), len(filter.IdempotencyKeys), filter.Limit, job.MaxBatch)
+		most += min(rows*job.MaxPayloadBytes, job.MaxBatchBytes)
 	}
 	if err := held.take(most); err != nil {
 		return err

@@ -80,15 +80,24 @@ func (s *Server) submitBatch(w http.ResponseWriter, r *http.Request, p tokens.Pr
 	return answer(w, http.StatusOK, &job.BatchResults{Results: b.results})
 }
 
+// portionBytes bounds the payloads that are submitted together, since each commit copies them several times.
+const portionBytes = 1 << 20
+
 // acceptBatch fills in the batch's results.
 func (s *Server) acceptBatch(p tokens.Principal, traceparent string, b batch) error {
-	accepted, err := s.accept(p, traceparent, b.requests)
-	if err != nil {
-		return err
-	}
-	for i := range b.results {
-		if b.results[i].Status == 0 {
-			b.results[i], accepted = accepted[0], accepted[1:]
+	for next, rest := 0, b.requests; len(rest) > 0; {
+		n := 0
+		for size := 0; n < len(rest) && size < portionBytes; n++ {
+			size += len(rest[n].Payload)
+		}
+		accepted, err := s.accept(p, traceparent, rest[:n])
+		if err != nil {
+			return err
+		}
+		for rest = rest[n:]; len(accepted) > 0; next++ {
+			if b.results[next].Status == 0 {
+				b.results[next], accepted = accepted[0], accepted[1:]
+			}
 		}
 	}
 	return nil

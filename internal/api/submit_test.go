@@ -94,6 +94,21 @@ func TestABadItemNeverFailsItsNeighbours(t *testing.T) {
 	}
 }
 
+func TestALargeBatchKeepsItsOrder(t *testing.T) {
+	s := newSite(t, suppliers)
+	var items, want, got []string
+	for i := range 12 {
+		items = append(items, fmt.Sprintf(`{"idempotency_key":"%d","supplier":"acme","payload":{"a":"%s"}},7`, i%10, strings.Repeat("x", portionBytes/5)))
+		want = append(want, fmt.Sprint(202-2*(i/10), " ", i%10), "400")
+	}
+	for _, result := range decoded[job.BatchResults](s.call("POST /v1/jobs/batch", `{"jobs":[`+strings.Join(items, ",")+`]}`).want(200)).Results {
+		if got = append(got, fmt.Sprint(result.Status)); result.Job != nil {
+			got[len(got)-1] += " " + result.Job.IdempotencyKey
+		}
+	}
+	equal(t, "results", strings.Join(got, ", "), strings.Join(want, ", "))
+}
+
 func TestABadBatchIsRefusedWhole(t *testing.T) {
 	s := newSite(t, suppliers)
 	whole := batchOf(2, order[1:len(order)-1])

@@ -244,7 +244,8 @@ func TestPublishNothingWithoutAStandingApproval(t *testing.T) {
 }
 
 func TestPublishIsNotRepeatedInDoubtAfterARevocation(t *testing.T) {
-	p := startPublishing(t, fakesupplier.Options{DedupesFor: time.Hour, Behave: fakesupplier.Script(fakesupplier.Hang)}, "dedupes_for: 1h")
+	p := startPublishing(t, fakesupplier.Options{DedupesFor: time.Hour, Behave: fakesupplier.Script(fakesupplier.Hang)},
+		"dedupes_for: 1h", "retry: {first: 5m}")
 	approved := p.approve(p.propose(1, reviewedDraft))
 	p.awaitWrites(1)
 	p.worker.Kill()
