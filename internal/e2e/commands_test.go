@@ -6,10 +6,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/internal/e2e/fleet"
 	"github.com/onceward/onceward/internal/fakesupplier"
+	"github.com/onceward/onceward/internal/local"
 	"github.com/onceward/onceward/internal/testenv"
 )
 
@@ -138,5 +140,43 @@ func TestAPIStopsInOrder(t *testing.T) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("this log line is not JSON: %s", line)
 		}
+	}
+}
+
+func TestProcessesOutliveTheDatabase(t *testing.T) {
+	t.Parallel()
+	options := local.PostgresOptions{Dir: t.TempDir()}
+	startPostgres := func() *local.Postgres {
+		server, err := local.StartPostgres(t.Context(), options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = server.Stop() }) // It may have been killed.
+		options.Port = server.Port()
+		return server
+	}
+	server := startPostgres()
+	acme := fleet.NewSupplier(t, fakesupplier.Options{Latency: 50 * time.Millisecond})
+	f := fleet.Attach(t, acme.Config("concurrency: 4"), server.URL(), testenv.NATS(t))
+	processes := []*fleet.Process{f.API(), f.Worker()}
+	f.SubmitAll(fleet.Requests("acme", "order", 100)...)
+	acme.AwaitRequests(10)
+	if err := server.Kill(); err != nil {
+		t.Fatal(err)
+	}
+
+	for _, p := range processes {
+		if ready, alive := f.Call(http.MethodGet, p.URL+"/readyz", ""), f.Call(http.MethodGet, p.URL+"/healthz", ""); ready.Status != 503 || alive.Status != 200 {
+			t.Errorf("without a database /readyz answers %d and /healthz %d", ready.Status, alive.Status)
+		}
+	}
+	refused := postAtOnce(f, processes[:1], 1, func(int) (string, string) { return "refused", `{"supplier": "acme", "payload": {}}` })[0]
+	if refused.Status != 503 || refused.Header.Get("Retry-After") == "" {
+		t.Errorf("without a database a job gets %+v", refused)
+	}
+	startPostgres()
+	acme.Audit(f.AwaitAll(job.Completed)...)
+	if requests := acme.Totals().Requests; requests != 100 {
+		t.Errorf("100 jobs made %d requests", requests)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,6 +54,26 @@ func (r statusReport) deliver(t *testing.T, f *fleet.Fleet) {
 	t.Helper()
 	if status := r.post(t, f); status/100 != 2 {
 		t.Fatalf("the report %+v got the status %d", r, status)
+	}
+}
+
+// resolveListed resolves a job that waits for a person, which must take it off that list.
+func resolveListed(t *testing.T, f *fleet.Fleet, key string, outcome job.Resolution) {
+	t.Helper()
+	listed := func() []job.Job {
+		page, err := f.Client.List(t.Context(), job.Filter{IdempotencyKeys: []string{key}, Attention: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return page.Jobs
+	}
+	waiting := listed()
+	if len(waiting) != 1 {
+		t.Fatalf("%s does not wait for a person", key)
+	}
+	f.MustRun("jobs", "resolve", key, "--outcome", string(outcome), "--if-version", strconv.Itoa(waiting[0].Version), "--reason", "asked the supplier")
+	if len(listed()) > 0 {
+		t.Errorf("%s still waits for a person", key)
 	}
 }
 
@@ -115,6 +136,10 @@ func TestWebhookBeforeOrWithoutTheAnswer(t *testing.T) {
 	if twice := f.Get(early.ID); !twice.PlacedTwice || twice.SupplierID != orderOf(early) {
 		t.Errorf("after a second order's report, placed_twice is %v and supplier_id %q", twice.PlacedTwice, twice.SupplierID)
 	}
+	if said := f.MustRun("explain", "early"); !strings.Contains(said, "a second order") || !strings.Contains(said, orderOf(early)) {
+		t.Errorf("explain does not name both orders: %s", said)
+	}
+	resolveListed(t, f, "early", job.ResolvedPlaced)
 }
 
 func TestPollsFollowOrdersToTheirEnd(t *testing.T) {
@@ -150,6 +175,10 @@ func TestPollsFollowOrdersToTheirEnd(t *testing.T) {
 			if totals := acme.Totals(); totals.Requests != len(jobs) || totals.LargestPoll > c.largest || c.largest > 0 && totals.LargestPoll < 2 {
 				t.Errorf("the supplier counted %+v", totals)
 			}
+			resolveListed(t, f, jobs[2].IdempotencyKey, job.ResolvedFailed)
+			resolveListed(t, f, jobs[3].IdempotencyKey, job.ResolvedCompleted)
+			f.Await(jobs[2].ID, job.Failed)
+			f.Await(jobs[3].ID, job.Completed)
 		})
 	}
 }
