@@ -23,7 +23,7 @@ const (
 	flushTimeout = 5 * time.Second
 	// ballastBytes is never touched, so it takes no memory, but it counts as live: the collector lets as much garbage
 	// gather between its runs. Unlike a memory limit it cannot make the collector thrash when the live heap grows.
-	ballastBytes = 24 << 20
+	ballastBytes = 16 << 20
 )
 
 // node is what the API and the worker of one process share.
