@@ -73,13 +73,12 @@ func (w *workload) fill(o *order, number int) {
 	o.payload = append(append(o.payload, filler[:size-len(o.payload)-len(`"}`)]...), `"}`...)
 }
 
-// jobOf maps submissions to jobs: every eleventh repeats a job from some calls earlier.
+// jobOf maps submissions to jobs: every eleventh is a second copy of a job from anywhere in the run.
 func (w *workload) jobOf(submission int) int {
-	job := submission - submission/11
 	if submission%11 == 10 {
-		return ((job-2501)%w.jobs + w.jobs) % w.jobs
+		return submission / 11 * 1_000_003 % w.jobs // a prime, so that no job is picked twice
 	}
-	return job
+	return submission - submission/11
 }
 
 // client submits over one connection.

@@ -12,6 +12,8 @@ import (
 	"os"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/onceward/onceward/internal/postgres"
 )
 
 // peerJob is a job as River and DBOS store it.
@@ -53,7 +55,11 @@ func servePeer(name string) {
 		for line := range bytes.Lines(must(io.ReadAll(r.Body))) {
 			jobs = append(jobs, peerJob{string(line[:keyBytes]), bytes.TrimSpace(line[keyBytes:])})
 		}
-		if err := submit(jobs); err != nil {
+		err := submit(jobs)
+		for postgres.LostRace(err) {
+			err = submit(jobs)
+		}
+		if err != nil {
 			log.Print(name, ": ", err)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
@@ -63,6 +69,7 @@ func servePeer(name string) {
 func peerPool(connections int32) *pgxpool.Pool {
 	config := must(pgxpool.ParseConfig(os.Getenv("BENCH_DATABASE")))
 	config.MaxConns = connections
+	config.ConnConfig.RuntimeParams["deadlock_timeout"] = "20ms" // River's repeated inserts can deadlock with its completions
 	return must(pgxpool.NewWithConfig(background, config))
 }
 
