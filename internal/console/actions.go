@@ -31,13 +31,13 @@ var actions = []action{{
 	Icon: "completed", Title: "Approve this content", Help: "Lets exactly the content above be sent, once.", Prompt: "What you checked",
 }, {
 	Name: "lookup", verb: job.Lookup, fits: in(job.OutcomeUnknown, job.Retrying, job.Suspended, job.Accepted),
-	Icon: "search", Title: "Ask the supplier", Help: "Looks the order up now. It places nothing, so it is always safe.", Prompt: "Why you ask",
+	Icon: "search", Title: "Ask the supplier", Help: "Looks the order up now. A lookup places nothing.", Prompt: "Why you ask",
 }, {
 	Name: "placed", verb: job.Resolve, outcome: job.ResolvedPlaced, fits: func(j job.Job) bool { return !j.PlacedTwice && (j.InDoubt || j.State == job.Suspended) },
 	Icon: "completed", Title: "Record as placed", Help: "You found the order at the supplier. It is never sent again.", Prompt: "Where you saw the order",
 }, {
 	Name: "not_placed", verb: job.Resolve, outcome: job.ResolvedNotPlaced, fits: func(j job.Job) bool { return j.InDoubt },
-	Icon: "suspended", Title: "Record as not placed", Help: "You are sure that the supplier has no such order. The job is then suspended, to resume or cancel.",
+	Icon: "suspended", Title: "Record as not placed", Help: "You are sure that the supplier has no such order. It suspends the job.",
 	Prompt: "How you made sure", Caution: "If the order does exist, resuming the job can order twice, and cancelling it refunds an order that was placed.",
 }, {
 	Name: "twice", verb: job.Resolve, outcome: job.ResolvedPlaced, fits: func(j job.Job) bool { return j.PlacedTwice },

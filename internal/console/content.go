@@ -13,9 +13,6 @@ import (
 	"github.com/onceward/onceward/dedupe/job"
 )
 
-// maxIndentedBytes is where JSON stays on one line: deep nesting would make a payload a hundred times larger.
-const maxIndentedBytes = 2 * job.MaxPayloadBytes
-
 // content is what a job sends, as a person may see it.
 type content struct {
 	Content  string
@@ -40,10 +37,13 @@ func compact(body []byte) []byte {
 	return value
 }
 
-// indent lays JSON out, and returns anything else as it is.
+// answer shows the body of a supplier's answer, which may be JSON, an error page or any bytes.
+func answer(body string) string { return plain(indent([]byte(strings.ReplaceAll(body, "\r\n", "\n")))) }
+
+// indent lays JSON out. It leaves anything else as it is, and JSON that deep nesting would make many times larger.
 func indent(body []byte, options ...jsontext.Options) string {
 	value := jsontext.Value(slices.Clone(body))
-	if value.Format(append(options, jsontext.WithIndent("  "))...) != nil || len(value) > maxIndentedBytes {
+	if value.Format(append(options, jsontext.WithIndent("  "))...) != nil || len(value) > max(32<<10, 4*len(body)) {
 		return string(body)
 	}
 	return string(value)

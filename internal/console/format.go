@@ -20,7 +20,7 @@ import (
 var functions = template.FuncMap{
 	"reveal": reveal, "plain": plain, "label": label, "sentence": sentence,
 	"number": number, "short": short, "ago": ago, "exact": story.Time,
-	"need": need, "origin": story.Duplicate,
+	"need": need, "answer": answer, "origin": story.Duplicate,
 	"plural": func(n int, noun string) string { return story.Count(int64(n), noun) },
 	"states": func() []job.State { return job.States },
 }
@@ -69,7 +69,13 @@ func plain(text string) string {
 // label turns the name of a state, cause, flag or error into words.
 func label(name any) string { return capital(strings.ReplaceAll(fmt.Sprint(name), "_", " ")) }
 
-func sentence(text string) string { return capital(text) + "." }
+// sentence makes one of an error's text. A field's name at its start keeps its case.
+func sentence(text string) string {
+	if first, _, _ := strings.Cut(text, " "); strings.ContainsAny(first, "_:") {
+		return text + "."
+	}
+	return capital(text) + "."
+}
 
 func capital(text string) string {
 	_, first := utf8.DecodeRuneInString(text)

@@ -24,7 +24,6 @@ type jobView struct {
 	Steps      []step
 	Earlier    int64 // events left out of Steps
 	Duplicates []job.Duplicate
-	Receipt    string
 	content
 	Reviewing bool // the content is up for approval
 	Changes   []change
@@ -67,9 +66,6 @@ func (c *console) showJob(v *visit, status int, refused *refusal) error {
 	view := jobView{
 		Job: j, Facts: story.Summary(j), TraceURL: c.traceURL(j.TraceID), Refused: refused,
 		Steps: steps[earlier:], Earlier: int64(earlier), Duplicates: history.Duplicates, content: c.contentOf(*stored),
-	}
-	if j.Receipt != nil {
-		view.Receipt = indent([]byte(j.Receipt.Body))
 	}
 	if view.Offers, err = c.offers(v, j, refused); err != nil {
 		return err

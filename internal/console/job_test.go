@@ -76,7 +76,7 @@ func TestApproval(t *testing.T) {
 
 	approver := s.person("editor", "", tokens.Approve)
 	shown := approver.get(pathOf(j)).is(200, "values that you cannot see", "Hidden values are not compared", "direction-changing characters",
-		`"price": 12345678901234567890.10`, `>\u202e</mark>`).lacks("secret.example", "\u202e", "another tenant")
+		`"price": 12345678901234567890.10`, `<ins>  "title": "Two",`, `>\u202e</mark>`).lacks("secret.example", "\u202e", "another tenant")
 	if got := shown.all(`>revision (\d)</a>`); !slices.Equal(got, []string{"2", "1"}) {
 		t.Errorf("compared with the revisions %v, want the previous one and the one that was placed", got)
 	}
@@ -103,7 +103,7 @@ func TestDuplicatesAndTrace(t *testing.T) {
 	operator := s.person("on-call", "shop", tokens.Operate)
 	operator.get(pathOf(j)).is(200, "Client retry × 2", "Lookalike × 1", "makes a new key on every retry", pathOf(twin),
 		`href="https://jaeger.example/trace/4bf92f3577b34da6a3ce929d0e0e4736"`).lacks("hide part of this content", "direction-changing characters")
-	operator.get("/console/").is(200, "2 jobs submitted", "2 duplicates stopped", "Client retry <b>2</b>", "Submitted <b>2</b>", `<rect class="client_retry"`)
+	operator.get("/console/").is(200, "Submitted: <b>2</b>", "Duplicates stopped: <b>2</b>", "Client retry <b>2</b>", "Submitted <b>2</b>", `<rect class="client_retry"`)
 }
 
 func TestDeepPayloadKeepsThePageSmall(t *testing.T) {
