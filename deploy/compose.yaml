@@ -19,6 +19,7 @@ x-server: &server
     ONCEWARD_DATABASE_URL: &database "postgres://onceward:${POSTGRES_PASSWORD:?set it in .env, to letters and digits}@postgres:5432/onceward?sslmode=disable"
     ONCEWARD_NATS_URL: "nats://onceward:${NATS_PASSWORD:?set it in .env, to letters and digits}@nats:4222"
     ONCEWARD_CONFIG: /etc/onceward/onceward.yaml
+    ONCEWARD_TRACE_URL: http://127.0.0.1:16686
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
     OTEL_TRACES_SAMPLER: parentbased_traceidratio
     OTEL_TRACES_SAMPLER_ARG: ${TRACE_RATIO:-1}

@@ -12,9 +12,7 @@ spec:
     spec:
       containers:
         - name: onceward
-          args: [api, --listen, "0.0.0.0:8080"]
-          lifecycle:
-            preStop: {sleep: {seconds: 5}} # until the Service has stopped routing to the pod
+          args: [api, --listen, "0.0.0.0:8080", --shutdown-delay, 5s] # until the Service has stopped routing to the pod
       topologySpreadConstraints:
         - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: onceward-api}}}
 ---

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
@@ -129,7 +130,7 @@ func (c *natsCluster) url() string {
 func TestJobsFlowAfterASecuredClusterLosesItsLeader(t *testing.T) {
 	t.Parallel()
 	c, acme := startNATSCluster(t), fleet.NewSupplier(t, fakesupplier.Options{})
-	f := fleet.Attach(t, `suppliers: {acme: {send: {url: "`+acme.URL+`/orders", id: order.id}}}`, testenv.Database(t), c.url())
+	f := fleet.Attach(t, acme.Config(), testenv.Database(t), c.url())
 	f.Env = []string{"ONCEWARD_NATS_CA=" + c.cert, "ONCEWARD_NATS_CERT=" + c.cert, "ONCEWARD_NATS_KEY=" + c.key}
 	if result := f.Run("check"); result.Code == 0 {
 		t.Errorf("NATS was reached without credentials: %s", result.Stdout)
@@ -162,11 +163,19 @@ func TestJobsFlowAfterASecuredClusterLosesItsLeader(t *testing.T) {
 	c.nodes[slices.IndexFunc(c.nodes, func(node *server.Server) bool { return node.Name() == info.Cluster.Leader })].Shutdown()
 	f.SubmitAll(fleet.Requests("acme", "after", 50)...)
 	f.AwaitAll(job.Completed)
-	testenv.Eventually(t, "the two other nodes to hand out every message", func() bool {
+
+	// Workers also find jobs without the broker, so only the stream shows that the other two nodes carry them.
+	var settled uint64
+	testenv.Eventually(t, "a later job to pass through the stream", func() bool {
 		jobs, err := js.Stream(t.Context(), stream.Name)
-		return err == nil && jobs.CachedInfo().State.Msgs == 0 && jobs.CachedInfo().State.LastSeq > info.State.LastSeq
+		if err != nil || jobs.CachedInfo().State.Msgs > 0 {
+			return false
+		}
+		last := jobs.CachedInfo().State.LastSeq
+		if settled = cmp.Or(settled, last); last == settled {
+			f.Await(f.Submit("acme", rand.Text()).ID, job.Completed)
+		}
+		return last > settled
 	})
-	if totals := acme.Totals(); totals.Orders != 150 || totals.Duplicates != 0 {
-		t.Errorf("the supplier has %+v", totals)
-	}
+	acme.Audit(f.Jobs()...)
 }

@@ -21,7 +21,7 @@ func TestStartUpRefusesFsyncOff(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = reckless.Kill() })
-	f := fleet.New(t, `suppliers: {acme: {send: {url: "`+fleet.NewSupplier(t, fakesupplier.Options{}).URL+`/orders", id: order.id}}}`)
+	f := fleet.New(t, fleet.NewSupplier(t, fakesupplier.Options{}).Config())
 	f.DatabaseURL, f.Env = reckless.URL(), []string{"ONCEWARD_LISTEN=127.0.0.1:0"}
 	for _, command := range []string{"migrate", "check", "api", "worker"} {
 		if result := f.Run(command); result.Code == 0 || !strings.Contains(result.Stdout+result.Stderr, "fsync") {
@@ -46,7 +46,7 @@ const spyOnCommits = `
 
 func TestCommitsAreSynchronousWhateverTheDefault(t *testing.T) {
 	t.Parallel()
-	f := fleet.New(t, `suppliers: {acme: {send: {url: "`+fleet.NewSupplier(t, fakesupplier.Options{}).URL+`/orders", id: order.id}}}`)
+	f := fleet.New(t, fleet.NewSupplier(t, fakesupplier.Options{}).Config())
 	connect := func() *pgx.Conn {
 		conn, err := pgx.Connect(t.Context(), f.DatabaseURL)
 		if err != nil {

@@ -172,7 +172,7 @@ func TestDeadCollectorStopsNoJob(t *testing.T) {
 	}))
 	t.Cleanup(silent.Close)
 	acme := fleet.NewSupplier(t, fakesupplier.Options{})
-	f := fleet.New(t, `suppliers: {acme: {send: {url: "`+acme.URL+`/orders", id: order.id}}}`)
+	f := fleet.New(t, acme.Config())
 	// A job or a shutdown that waited for an export would wait for an hour.
 	f.Env = []string{
 		"OTEL_EXPORTER_OTLP_ENDPOINT=" + silent.URL, "OTEL_EXPORTER_OTLP_TIMEOUT=3600000", "OTEL_BSP_EXPORT_TIMEOUT=3600000",
