@@ -76,6 +76,24 @@ type refusal struct {
 	Latest  string
 }
 
+// jobWithOffers reads again if the job moves meanwhile, since the dry runs are then refused as stale.
+func (c *console) jobWithOffers(v *visit, id job.ID, refused *refusal) (*job.Job, []offer, error) {
+	const maxReads = 4
+	var seen *job.Job
+	var offers []offer
+	for range maxReads {
+		current, err := c.Operations.Get(v.r.Context(), v.Who, id)
+		if err != nil || seen != nil && current.Version == seen.Version {
+			return current, offers, err
+		}
+		seen = current
+		if offers, err = c.offers(v, *seen, refused); err != nil {
+			return nil, nil, err
+		}
+	}
+	return seen, offers, nil
+}
+
 // offers tries each action as a dry run, so the console and the ledger cannot disagree on what is allowed.
 func (c *console) offers(v *visit, j job.Job, refused *refusal) ([]offer, error) {
 	var offers []offer

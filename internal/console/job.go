@@ -52,7 +52,7 @@ func (c *console) showJob(v *visit, status int, refused *refusal) error {
 	if err != nil {
 		return err
 	}
-	stored, err := c.Operations.Get(v.r.Context(), v.Who, id)
+	stored, offers, err := c.jobWithOffers(v, id, refused)
 	if err != nil {
 		return err
 	}
@@ -64,11 +64,8 @@ func (c *console) showJob(v *visit, status int, refused *refusal) error {
 	j, steps := c.Operations.Redacted(*stored), stepsOf(history.Events)
 	earlier := max(0, len(steps)-maxSteps)
 	view := jobView{
-		Job: j, Facts: story.Summary(j), TraceURL: c.traceURL(j.TraceID), Refused: refused,
+		Job: j, Facts: story.Summary(j), TraceURL: c.traceURL(j.TraceID), Refused: refused, Offers: offers,
 		Steps: steps[earlier:], Earlier: int64(earlier), Duplicates: history.Duplicates, content: c.contentOf(*stored),
-	}
-	if view.Offers, err = c.offers(v, j, refused); err != nil {
-		return err
 	}
 	view.Reviewing = j.State == job.AwaitingApproval || slices.ContainsFunc(view.Offers, func(o offer) bool { return o.verb == job.Approve })
 	if view.Reviewing {
