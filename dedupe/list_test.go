@@ -86,7 +86,7 @@ func TestCountsAreTheSameBeforeAndAfterFolding(t *testing.T) {
 		const all = "{4 2 map[completed:1 outcome_unknown:1 queued:2] map[client_retry:1]}"
 		overview, suppliers := must(b.Overview(t.Context(), shop))(t), must(b.Suppliers(t.Context()))(t)
 		equal(t, "the tenant's counts", fmt.Sprint(overview.Counts), "{3 1 map[completed:1 outcome_unknown:1 queued:1] map[client_retry:1]}")
-		equal(t, "the oldest unknown job", overview.Oldest[job.OutcomeUnknown], b.job(ids[1]).CreatedAt)
+		equal(t, "the oldest unknown job", must(b.Overview(t.Context(), everyone))(t).Oldest[job.OutcomeUnknown], b.job(ids[1]).CreatedAt)
 		equal(t, "all counts", fmt.Sprint(must(b.Overview(t.Context(), everyone))(t).Counts), all)
 		equal(t, "the supplier's counts", fmt.Sprint(suppliers[0].Counts), all)
 		equal(t, "workers", overview.Workers+suppliers[0].Workers, 2)

@@ -43,7 +43,8 @@ type Overview struct {
 	Counts
 	Now     time.Time // by the database's clock
 	Workers int       // alive, in the whole fleet
-	// Oldest is when the oldest outcome_unknown job, and the oldest suspended one, was accepted.
+	// Oldest is when the oldest outcome_unknown job, and the oldest suspended one, was accepted. Only the scope of
+	// all tenants has it.
 	Oldest map[job.State]time.Time
 }
 
@@ -53,7 +54,7 @@ func (l *Ledger) Overview(ctx context.Context, scope Scope) (Overview, error) {
 	var unknown, suspended pgtype.Timestamptz
 	oldest := func(state job.State) string {
 		return `(SELECT created_at FROM onceward.jobs WHERE id = (
-			SELECT id FROM onceward.inbox_open WHERE state = '` + string(state) + `' AND ($1 OR tenant = $2) ORDER BY id LIMIT 1))`
+			SELECT id FROM onceward.inbox_open WHERE state = '` + string(state) + `' AND $1 ORDER BY id LIMIT 1))`
 	}
 	_, err := postgres.Query(ctx, l.db, func(row pgx.CollectableRow) (struct{}, error) {
 		var name string

@@ -104,7 +104,7 @@ func next(j job.Job) string {
 		return cmp.Or(at("Onceward sends it again, under the same dispatch ID, at %s.", j.NextAttemptAt), "Onceward sends it again, under the same dispatch ID.")
 	case job.OutcomeUnknown:
 		return join(at("Onceward asks the supplier at %s.", j.NextCheckAt),
-			fmt.Sprintf("Unless evidence settles it, %s looks for the order (dispatch ID %s) at the supplier, and records it as placed or not placed.", owner, j.DispatchID))
+			fmt.Sprintf("Unless evidence settles it, it waits for %s to look for the order (dispatch ID %s) at the supplier, and to record it as placed or not placed.", owner, j.DispatchID))
 	case job.Suspended:
 		return fmt.Sprintf("It waits for %s to mend the cause and resume it, or to cancel it.", owner)
 	case job.Accepted:
