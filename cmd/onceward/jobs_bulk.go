@@ -12,10 +12,11 @@ import (
 
 // bulkAction reports on a verb applied to many jobs, each on its own.
 type bulkAction struct {
-	api    *client.Client
-	flags  *actionFlags
-	out    *printer
-	totals struct {
+	api     *client.Client
+	flags   *actionFlags
+	out     *printer
+	results jsonList
+	totals  struct {
 		Done    int  `json:"done"`
 		Refused int  `json:"refused"`
 		Skipped int  `json:"skipped"` // rows of a file with no outcome
@@ -37,12 +38,11 @@ func (f *actionFlags) actOnMany(body func(*bulkAction) error) error {
 		return err
 	}
 	return f.print(func(p *printer) error {
-		run := bulkAction{api: api, flags: f, out: p}
+		run := bulkAction{api: api, flags: f, out: p, results: jsonList{out: p, name: "results"}}
 		run.totals.DryRun = f.DryRun
-		p.openList("results")
 		err := body(&run)
-		p.closeList(run.totals)
-		if err == nil || run.totals.Done+run.totals.Refused > 0 {
+		if err == nil || run.results.items > 0 {
+			run.results.end(run.totals)
 			p.line("%s", run.summary())
 		}
 		if run.totals.Refused > 0 {
@@ -82,7 +82,7 @@ func (b *bulkAction) report(result bulkResult, before, after job.Job, err error)
 	if result.Line > 0 {
 		text = fmt.Sprintf("line %d: %s", result.Line, text)
 	}
-	b.out.item(result)
+	b.results.add(result)
 	b.out.row(text)
 	b.out.flush()
 	return nil

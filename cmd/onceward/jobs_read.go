@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"iter"
+	"math"
 	"strconv"
 	"strings"
 
@@ -18,7 +21,7 @@ type jobsListCmd struct {
 	jobFilter
 	Ref       string `arg:"" optional:"" help:"Only jobs with this ID, key, business key, dispatch ID or supplier ID."`
 	Oldest    bool   `help:"List the oldest first."`
-	Limit     uint   `xor:"size" help:"List at most this many (default 100)."`
+	Limit     uint32 `xor:"size" help:"List at most this many (default 100)."`
 	All       bool   `xor:"size" help:"List every job that matches."`
 	Worksheet bool   `help:"Print every job that matches as a CSV file to fill in for 'jobs resolve --file'."`
 }
@@ -28,52 +31,58 @@ func (c *jobsListCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.Worksheet && c.JSON {
-		return errors.New("choose one of --worksheet and --json")
-	}
-	limit := int(c.Limit)
-	if limit == 0 && !c.All && !c.Worksheet {
-		limit = 100
+	limit := int(cmp.Or(c.Limit, 100))
+	if c.All || c.Worksheet && c.Limit == 0 {
+		limit = math.MaxInt - 1
 	}
 	filter := c.filter()
-	filter.Ref, filter.OldestFirst, filter.Limit = c.Ref, c.Oldest, job.MaxBatch
-	if limit > 0 {
-		filter.Limit = min(limit+1, job.MaxBatch) // one more tells whether the list is cut
-	}
+	filter.Ref, filter.OldestFirst, filter.Limit = c.Ref, c.Oldest, min(limit+1, job.MaxBatch) // one more tells whether the list is cut
 	return c.print(func(p *printer) error {
-		add := func(j job.Job) {
-			p.item(j)
-			p.row(j.ID.String(), string(j.State), strconv.Itoa(j.Version), story.Time(j.CreatedAt), j.Supplier, j.IdempotencyKey, j.SupplierID, j.Reason)
-		}
 		if c.Worksheet {
-			sheet := jobfile.NewWorksheet(p.out, harmless)
-			defer sheet.Flush()
-			add = sheet.Add
+			return printWorksheet(p, api.All(ctx, filter), limit)
 		}
-		count, more := 0, false
-		p.openList("jobs")
-		defer func() {
-			p.closeList(map[string]bool{"more": more})
-		}()
-		for j, err := range api.All(ctx, filter) {
-			if more = err != nil || count == limit && limit > 0; more {
-				if err == nil && !c.Worksheet {
-					p.line("More jobs match: pass --limit or --all.")
-				}
-				return err
-			}
-			if count++; count == 1 && !c.Worksheet {
-				p.row("ID", "STATE", "VERSION", "ACCEPTED", "SUPPLIER", "KEY", "SUPPLIER ID", "REASON")
-			}
-			if add(j); count%job.MaxBatch == 0 {
-				p.flush() // a table is held in memory until then
-			}
-		}
-		if count == 0 && !c.Worksheet {
-			p.line("No job matches.")
-		}
-		return nil
+		return printJobs(p, api.All(ctx, filter), limit)
 	})
+}
+
+func printJobs(p *printer, jobs iter.Seq2[job.Job, error], limit int) error {
+	list := jsonList{out: p, name: "jobs"}
+	more := false
+	for j, err := range jobs {
+		if err != nil {
+			return err
+		}
+		if more = list.items == limit; more {
+			p.line("More jobs match: pass --limit or --all.")
+			break
+		}
+		if list.add(j); list.items == 1 {
+			p.row("ID", "STATE", "VERSION", "ACCEPTED", "SUPPLIER", "KEY", "SUPPLIER ID", "REASON")
+		}
+		p.row(j.ID.String(), string(j.State), strconv.Itoa(j.Version), story.Time(j.CreatedAt), j.Supplier, j.IdempotencyKey, j.SupplierID, j.Reason)
+		if list.items%job.MaxBatch == 0 {
+			p.flush() // a table is held in memory until then
+		}
+	}
+	if list.end(map[string]bool{"more": more}); list.items == 0 {
+		p.line("No job matches.")
+	}
+	return nil
+}
+
+func printWorksheet(p *printer, jobs iter.Seq2[job.Job, error], limit int) error {
+	if p.json {
+		return errors.New("choose one of --worksheet and --json")
+	}
+	sheet := jobfile.NewWorksheet(p.out, harmless)
+	defer sheet.Flush()
+	for j, err := range jobs {
+		if limit--; err != nil || limit < 0 {
+			return err
+		}
+		sheet.Add(j)
+	}
+	return nil
 }
 
 type jobsShowCmd struct {

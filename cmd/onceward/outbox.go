@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -39,6 +40,7 @@ func (c *outboxCmd) Run(ctx context.Context) error {
 			return fmt.Errorf("creating onceward_outbox: %w", err)
 		}
 	}
+	debug.SetGCPercent(400) // little of the heap outlives a portion of rows
 	drain := &outbox.Drain{Pool: pool, Client: api, Every: c.Every}
 	run := drain.Run
 	if c.Once {

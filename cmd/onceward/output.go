@@ -31,7 +31,6 @@ type printer struct {
 	json  bool
 	out   *bufio.Writer
 	table *tabwriter.Writer
-	items int // in the open list
 	err   error
 }
 
@@ -54,7 +53,7 @@ func (p *printer) row(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = harmless(cell)
 	}
-	fmt.Fprintln(p.table, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	fmt.Fprintln(p.table, strings.Join(cells, "\t"))
 }
 
 func (p *printer) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
@@ -72,25 +71,31 @@ func (p *printer) object(value any) {
 	}
 }
 
-// openList, item and closeList print under --json a result whose list may not fit in memory: {"name": [items], totals}.
-func (p *printer) openList(name string) {
-	if p.json {
-		fmt.Fprintf(p.out, `{%q:[`, name)
-	}
+// jsonList prints under --json a result whose list may not fit in memory: {"name": [items], totals}.
+// Until its first item or its end it prints nothing, so that a failure need not look like an empty list.
+type jsonList struct {
+	out   *printer
+	name  string
+	items int
 }
 
-func (p *printer) item(value any) {
-	if !p.json {
+func (l *jsonList) add(item any) {
+	if l.items++; !l.out.json {
 		return
 	}
-	if p.items++; p.items > 1 {
-		fmt.Fprint(p.out, ",")
+	before := ","
+	if l.items == 1 {
+		before = fmt.Sprintf(`{%q:[`, l.name)
 	}
-	fmt.Fprint(p.out, "\n", p.encode(value))
+	fmt.Fprint(l.out.out, before, "\n", l.out.encode(item))
 }
 
-func (p *printer) closeList(totals any) {
-	if p.json {
-		fmt.Fprintln(p.out, "],"+strings.TrimPrefix(p.encode(totals), "{"))
+func (l *jsonList) end(totals any) {
+	if !l.out.json {
+		return
 	}
+	if l.items == 0 {
+		fmt.Fprintf(l.out.out, `{%q:[`, l.name)
+	}
+	fmt.Fprintln(l.out.out, "],"+strings.TrimPrefix(l.out.encode(totals), "{"))
 }

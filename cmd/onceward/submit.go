@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -37,11 +38,10 @@ func (c *submitCmd) Run(ctx context.Context) error {
 	portions := make(chan filePortion)
 	go c.read(ctx, portions)
 	return c.print(func(p *printer) error {
-		run := submission{api: api, out: p, bar: c.progressBar()}
-		p.openList("refusals")
+		run := submission{api: api, out: p, refusals: jsonList{out: p, name: "refusals"}, bar: c.progressBar()}
 		err := run.all(ctx, portions)
 		_ = run.bar.Clear()
-		p.closeList(struct {
+		run.refusals.end(struct {
 			client.Tally
 			Finished bool `json:"finished"`
 		}{run.tally, err == nil})
@@ -79,7 +79,9 @@ func (c *submitCmd) read(ctx context.Context, portions chan<- filePortion) {
 	reader, end := jobfile.Open(c.File, jobfile.Options{
 		Supplier: c.Supplier, Operation: c.Operation, Priority: c.Priority, KeyColumn: c.KeyColumn, Types: c.Type,
 	})
-	for {
+	debug.SetGCPercent(400)
+	for rows := int64(0); ; rows += client.FullBatch {
+		debug.SetMemoryLimit(max(64<<20, 64*rows)) // the reader remembers each key, in under half of this
 		portion := filePortion{end: end}
 		for portion.end == nil && len(portion.lines)+len(portion.refusals) < client.FullBatch && portion.bytes < client.FullBatchBytes {
 			entry, err := reader.Next()
@@ -104,10 +106,11 @@ func (c *submitCmd) read(ctx context.Context, portions chan<- filePortion) {
 
 // submission is one run over a file.
 type submission struct {
-	api   *client.Client
-	out   *printer
-	bar   *progressbar.ProgressBar
-	tally client.Tally
+	api      *client.Client
+	out      *printer
+	refusals jsonList
+	bar      *progressbar.ProgressBar
+	tally    client.Tally
 }
 
 const submitAgain = "Some rows may not be submitted. Run the same command again: nothing is added twice"
@@ -134,7 +137,7 @@ func (s *submission) all(ctx context.Context, portions <-chan filePortion) error
 }
 
 func (s *submission) submit(ctx context.Context, portion filePortion) error {
-	results, err := s.api.SubmitBatch(ctx, portion.requests)
+	results, err := s.api.SubmitBulk(ctx, portion.requests)
 	refusals := portion.refusals
 	s.tally.Refused += len(refusals)
 	for i, result := range results {
@@ -144,7 +147,7 @@ func (s *submission) submit(ctx context.Context, portion filePortion) error {
 	}
 	slices.SortFunc(refusals, func(a, b *jobfile.RowError) int { return cmp.Compare(a.Line, b.Line) })
 	for _, refusal := range refusals {
-		s.out.item(refusal)
+		s.refusals.add(refusal)
 		s.out.line("%s", refusal)
 	}
 	if len(refusals) > 0 && !s.out.json {

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"net/http"
@@ -37,6 +36,15 @@ type item struct {
 // A refused job does not affect the others. The error is nil if every job got a verdict. Otherwise it says
 // why not, and the jobs without one have a result of job.Unavailable: submit those again with the same keys.
 func (c *Client) SubmitBatch(ctx context.Context, requests []job.Request) ([]job.Result, error) {
+	return c.submitAll(ctx, requests, askResults)
+}
+
+// SubmitBulk is SubmitBatch for a caller that needs only the verdicts. Its results have no Job, which makes it faster.
+func (c *Client) SubmitBulk(ctx context.Context, requests []job.Request) ([]job.Result, error) {
+	return c.submitAll(ctx, requests, askVerdicts)
+}
+
+func (c *Client) submitAll(ctx context.Context, requests []job.Request, ask askBatch) ([]job.Result, error) {
 	results := make([]job.Result, len(requests))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(callsInFlight)
@@ -52,7 +60,7 @@ func (c *Client) SubmitBatch(ctx context.Context, requests []job.Request) ([]job
 					return &UnknownError{groupCtx.Err()}
 				}
 			}
-			err := c.settle(groupCtx, items)
+			err := c.settle(groupCtx, items, ask)
 			if err == nil {
 				close(done)
 			}
@@ -109,59 +117,6 @@ func follow(latest map[string]chan struct{}, items []item, call chan struct{}) (
 	return earlier
 }
 
-// settle gets a verdict for every item. A call refused whole for its content is halved until the culprit stands alone.
-func (c *Client) settle(ctx context.Context, items []item) error {
-	err := c.retry(ctx, silentOnSubmit, func() (err error) {
-		items, err = c.tryBatch(ctx, items)
-		return err
-	})
-	refusal, ok := errors.AsType[*job.Error](err)
-	if !ok || refusal.Code != job.Invalid && refusal.Code != job.TooLarge {
-		return err
-	}
-	if len(items) == 1 {
-		*items[0].result = refusal.Result()
-		return nil
-	}
-	if err := c.settle(ctx, items[:len(items)/2]); err != nil {
-		return err
-	}
-	return c.settle(ctx, items[len(items)/2:])
-}
-
-// tryBatch makes one call and returns the items that still lack a verdict.
-func (c *Client) tryBatch(ctx context.Context, items []item) (open []item, err error) {
-	body := []byte(`{"jobs":[`)
-	for i, item := range items {
-		if i > 0 {
-			body = append(body, ',')
-		}
-		body = append(body, item.body...)
-	}
-	answer, err := tryOnce[job.BatchResults](ctx, c, call{path: "/v1/jobs/batch", body: append(body, "]}"...)})
-	if err != nil {
-		return items, err
-	}
-	if len(answer.Results) != len(items) || slices.ContainsFunc(answer.Results, malformed) {
-		return items, errForeign
-	}
-	for i, result := range answer.Results {
-		if mayPass(result.Status) {
-			open, err = append(open, items[i]), &transient{cause: result.Error.Detail}
-			continue
-		}
-		*items[i].result = result
-	}
-	return open, err
-}
-
-func malformed(result job.Result) bool {
-	if result.Status == http.StatusOK || result.Status == http.StatusAccepted {
-		return result.Job == nil
-	}
-	return result.Status < http.StatusBadRequest || result.Error == nil
-}
-
 // Tally counts verdicts.
 type Tally struct {
 	New      int `json:"new"`
@@ -169,7 +124,7 @@ type Tally struct {
 	Refused  int `json:"refused"`
 }
 
-// Add counts a result of SubmitBatch, unless it holds no verdict.
+// Add counts a result, unless it holds no verdict.
 func (t *Tally) Add(result job.Result) {
 	switch {
 	case result.Status == http.StatusAccepted:

@@ -18,7 +18,7 @@ import (
 // Drain submits committed rows, oldest first, and deletes each once Onceward has its job. It may be killed at any
 // point: a row that is submitted again finds its job by its key. Any number may run on one table.
 type Drain struct {
-	Pool   *pgxpool.Pool // the panel's database; a drain uses one connection
+	Pool   *pgxpool.Pool // the panel's database; a drain uses up to two connections
 	Client *client.Client
 	Every  time.Duration // how often an idle drain looks for rows; 100ms when zero
 	Log    *slog.Logger  // slog.Default when nil
@@ -58,13 +58,30 @@ func (d *Drain) Once(ctx context.Context) (client.Tally, error) {
 	return tally, err
 }
 
+// empty locks each portion while the one before it is submitted.
 func (d *Drain) empty(ctx context.Context, tally *client.Tally) error {
-	for {
-		before := *tally
-		if err := d.pass(ctx, tally); err != nil || *tally == before {
-			return err
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	portions := make(chan *portion)
+	var lockErr, submitErr error
+	go func() {
+		defer close(portions)
+		for {
+			var next *portion
+			if next, lockErr = d.lock(ctx); next == nil {
+				return
+			}
+			portions <- next
+		}
+	}()
+	for next := range portions {
+		if submitErr != nil {
+			next.tx.Rollback(ctx) // its rows must not overtake those that failed
+		} else if submitErr = d.submit(ctx, next, tally); submitErr != nil {
+			stop()
 		}
 	}
+	return cmp.Or(submitErr, lockErr)
 }
 
 func (d *Drain) log() *slog.Logger { return cmp.Or(d.Log, slog.Default()) }

@@ -102,6 +102,9 @@ func TestAReferenceNeverPicksTheWrongJob(t *testing.T) {
 	s.wantOutput(1, []string{"jobs", "cancel", ""}, "name one job")
 	s.wantOutput(1, []string{"jobs", "revoke", ""}, "name a job")
 	s.wantOutput(1, words("explain 1043"), "found no job")
+	if output := s.wantOutput(1, words("jobs list --json --token wrong"), "token"); output != "" {
+		t.Errorf("a failure looks like a list: %s", output)
+	}
 
 	refund := fleet.Request("demo", first.ID.String())
 	refund.BusinessKey = "1042"

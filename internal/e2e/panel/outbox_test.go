@@ -174,13 +174,15 @@ func TestRefusedRowsStayWithTheirErrorAndHoldUpNoOther(t *testing.T) {
 func TestDrainsShareATableAndOutliveTheirConnections(t *testing.T) {
 	t.Parallel()
 	s, db := idleShop(t, ""), newPanelDB(t)
-	const rows = client.FullBatch + 500
+	const rows = 2*client.FullBatch + 500 // a drain holds two portions
 	db.fill("order-", rows)
 	stored := make(chan struct{})
 	stuck := s.Spawn(nil, "outbox", "--from", db.url, "--url", s.proxy(announce(stored, delayAnswer)))
 	await(t, "the first drain's call", stored)
 	stuck.Signal(syscall.SIGSTOP)
-	s.wantOutput(0, []string{"outbox", "--once", "--from", db.url}, "500 new, 0 repeated")
+	if other := decode[client.Tally](t, s.MustRun("outbox", "--once", "--json", "--from", db.url)); other.New < 500 || other.Repeated > 0 {
+		t.Errorf("beside a frozen drain: %v", other)
+	}
 	stuck.Kill()
 
 	s.Spawn([]string{"PGAPPNAME=drain"}, "outbox", "--from", db.url)

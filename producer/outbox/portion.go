@@ -16,10 +16,10 @@ import (
 	"github.com/onceward/onceward/producer/client"
 )
 
-// A pass keeps no position in the table, so a row that commits late is simply there for a later one.
+// A drain keeps no position in the table, so a row that commits late is simply there for a later portion.
 const (
 	// The timeout frees the rows of a drain that froze or lost its network. A cursor locks only the rows it fetches.
-	beginPass = `BEGIN ISOLATION LEVEL READ COMMITTED;
+	beginPortion = `BEGIN ISOLATION LEVEL READ COMMITTED;
 		SET LOCAL idle_in_transaction_session_timeout = '2min';
 		DECLARE waiting CURSOR FOR
 			SELECT id, idempotency_key, CASE WHEN octet_length(request::text) <= 1048576 THEN request::text END
@@ -29,13 +29,15 @@ const (
 		UPDATE onceward_outbox SET error = refused.error
 		FROM unnest($2::bigint[], $3::text[]) AS refused (id, error) WHERE onceward_outbox.id = refused.id`
 
-	passTimeout = 90 * time.Second // longer than a client tries by default, shorter than the database waits
+	holdFor = 90 * time.Second // longer than a client tries by default, shorter than the database waits
 	// unprepared statements are planned for the table's size of the moment, and pass through any PgBouncer.
 	unprepared = pgx.QueryExecModeExec
 )
 
-// portion is the rows of one pass.
+// portion is some rows, locked by a transaction of their own.
 type portion struct {
+	tx       pgx.Tx
+	deadline time.Time
 	ids      []int64 // of requests
 	requests []job.Request
 
@@ -43,55 +45,62 @@ type portion struct {
 	causes         []string // of refused
 }
 
-// pass submits one portion of rows, and adds those that it settled to the tally.
-func (d *Drain) pass(ctx context.Context, tally *client.Tally) error {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+// lock returns the oldest rows that no drain holds, or nil if there are none.
+func (d *Drain) lock(ctx context.Context) (*portion, error) {
+	p := &portion{deadline: time.Now().Add(holdFor)}
+	ctx, cancel := context.WithDeadline(ctx, p.deadline)
 	defer cancel()
-	tx, err := d.Pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginPass})
-	if sqlState(err) == unknownTable {
-		return ErrNoTable
+	var err error
+	if p.tx, err = d.Pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginPortion}); sqlState(err) == unknownTable {
+		return nil, ErrNoTable
+	} else if err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return err
+	if err := p.fetch(ctx); err != nil || len(p.ids)+len(p.refused) == 0 {
+		p.tx.Rollback(ctx)
+		return nil, err
 	}
-	defer tx.Rollback(ctx)
-	var rows portion
-	if err := rows.fetch(ctx, tx); err != nil {
-		return err
-	}
+	return p, nil
+}
+
+// submit hands the rows over, ends their transaction, and adds those that it settled to the tally.
+func (d *Drain) submit(ctx context.Context, p *portion, tally *client.Tally) error {
+	ctx, cancel := context.WithDeadline(ctx, p.deadline)
+	defer cancel()
+	defer p.tx.Rollback(ctx)
 	settled := *tally
-	settled.Refused += len(rows.refused)
-	results, unsettled := d.Client.SubmitBatch(ctx, rows.requests)
+	settled.Refused += len(p.refused)
+	results, unsettled := d.Client.SubmitBulk(ctx, p.requests)
 	for i, result := range results {
 		settled.Add(result)
 		if result.Error == nil {
-			rows.taken = append(rows.taken, rows.ids[i])
+			p.taken = append(p.taken, p.ids[i])
 		} else if result.Error.Code != job.Unavailable {
-			rows.refuse(rows.ids[i], result.Error)
+			p.refuse(p.ids[i], result.Error)
 		}
 	}
 	if settled == *tally {
 		return unsettled
 	}
-	if _, err := tx.Exec(ctx, settleRows, unprepared, rows.taken, rows.refused, rows.causes); err != nil {
+	if _, err := p.tx.Exec(ctx, settleRows, unprepared, p.taken, p.refused, p.causes); err != nil {
 		return err
 	}
-	if err := tx.Commit(ctx); err != nil {
+	if err := p.tx.Commit(ctx); err != nil {
 		return err
 	}
-	if *tally = settled; len(rows.refused) > 0 {
+	if *tally = settled; len(p.refused) > 0 {
 		d.log().WarnContext(ctx, "refused rows stay in onceward_outbox with their error",
-			"rows", len(rows.refused), "first_id", rows.refused[0], "first_error", rows.causes[0])
+			"rows", len(p.refused), "first_id", p.refused[0], "first_error", p.causes[0])
 	}
 	return unsettled
 }
 
-func (p *portion) fetch(ctx context.Context, tx pgx.Tx) error {
+func (p *portion) fetch(ctx context.Context) error {
 	var id int64
 	var key string
 	var body []byte
 	for size := 0; len(p.ids)+len(p.refused) < client.FullBatch && size < client.FullBatchBytes; {
-		rows, _ := tx.Query(ctx, fetchRows, unprepared) // ForEachRow reports the error
+		rows, _ := p.tx.Query(ctx, fetchRows, unprepared) // ForEachRow reports the error
 		fetched, err := pgx.ForEachRow(rows, []any{&id, &key, &body}, func() error {
 			size += len(body)
 			if request, err := decode(key, body); err != nil {
@@ -109,7 +118,7 @@ func (p *portion) fetch(ctx context.Context, tx pgx.Tx) error {
 }
 
 func (p *portion) refuse(id int64, cause error) {
-	// A NUL, which no text column takes, would fail this pass and every later one.
+	// A NUL, which no text column takes, would fail this portion and every later one.
 	p.refused, p.causes = append(p.refused, id), append(p.causes, strings.ReplaceAll(cause.Error(), "\x00", `\u0000`))
 }
 
