@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"regexp"
@@ -19,7 +20,7 @@ import (
 
 func servedOpenAPI() gjson.Result {
 	served := httptest.NewRecorder()
-	New(Config{}).ServeHTTP(served, httptest.NewRequest("GET", "/openapi.json", nil))
+	New(Config{}).ServeHTTP(served, httptest.NewRequest(http.MethodGet, "/openapi.json", nil))
 	return gjson.ParseBytes(served.Body.Bytes())
 }
 

@@ -113,9 +113,9 @@ func TestWaitingEnds(t *testing.T) {
 }
 
 func TestPreferredWait(t *testing.T) {
-	for value, want := range map[string]time.Duration{
+	for value, want := range map[string]float64{
 		"wait=5": 5, "respond-async, Wait = 7;x": 7, `wait="3"`: 3, "wait=99999999999999999999": 60, "wait=-1": 0, "nowait=5": 0, "wait=5s": 0, "": 0,
 	} {
-		equal(t, value, preferredWait(map[string][]string{"Prefer": {value}}), want*time.Second)
+		equal(t, value, preferredWait(map[string][]string{"Prefer": {value}}).Seconds(), want)
 	}
 }

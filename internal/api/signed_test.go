@@ -60,15 +60,15 @@ func TestAWebhookMovesItsJobAndMakesNone(t *testing.T) {
 func TestAnEventStartsItsJobsOnce(t *testing.T) {
 	s := newSite(t, suppliers+repoSource)
 	sites := []*site{s, s.another(renamedJobs)}
-	answers := make([]response, 24)
+	answers := make([]response, 26)
 	var deliveries sync.WaitGroup
-	for i := range answers {
+	for i := range 24 {
 		deliveries.Go(func() {
 			answers[i] = sites[i%2].deliver("/v1/events/repo", "e1", strings.Replace(published, "7", fmt.Sprint(i), 1))
 		})
 	}
 	deliveries.Wait()
-	answers = append(answers, s.deliver("/v1/events/repo", "e1", `{"action":"deleted"}`), s.deliver("/v1/events/repo", "e1", "not JSON"))
+	answers[24], answers[25] = s.deliver("/v1/events/repo", "e1", `{"action":"deleted"}`), s.deliver("/v1/events/repo", "e1", "not JSON")
 	for _, answer := range answers {
 		equal(t, "the answer", answer.want(200).body, answers[0].body)
 	}
