@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxHistory       = 5000 // the latest events that are read
+	maxHistory       = 1000 // the latest events that are read
 	maxLookalikes    = 1000 // that are counted
 	namedLookalikes  = 10
 	lookalikesWithin = time.Hour

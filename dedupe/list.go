@@ -17,7 +17,7 @@ const defaultPage = 100
 
 var errPageFull = errors.New("the page is full")
 
-// List returns one page of jobs. A page with payloads ends early at job.MaxBatchBytes.
+// List returns one page of jobs. A page of large jobs ends early, at about job.MaxBatchBytes.
 func (l *Ledger) List(ctx context.Context, scope Scope, filter job.Filter) (job.Page, error) {
 	limit := cmp.Or(filter.Limit, min(job.MaxBatch, max(defaultPage, len(filter.IDs), len(filter.IdempotencyKeys))))
 	where, err := conditionsOf(scope, filter, limit)
@@ -40,7 +40,10 @@ func (l *Ledger) List(ctx context.Context, scope Scope, filter job.Filter) (job.
 		r, err := s.scan(row)
 		if err == nil {
 			view := r.View()
-			view.Payload, size = r.Payload, size+len(r.Payload)
+			view.Payload = r.Payload
+			for _, column := range row.RawValues() {
+				size += len(column)
+			}
 			page.Jobs = append(page.Jobs, *view)
 		}
 		return struct{}{}, err

@@ -9,6 +9,7 @@ import (
 	"net/http/pprof"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/onceward/onceward/dedupe"
@@ -21,9 +22,10 @@ import (
 
 const (
 	flushTimeout = 5 * time.Second
-	// ballastBytes is never touched, so it takes no memory, but it counts as live: the collector lets as much garbage
-	// gather between its runs. Unlike a memory limit it cannot make the collector thrash when the live heap grows.
-	ballastBytes = 16 << 20
+	// The ballast is never touched, so it takes no memory, but it counts as live. Garbage may then grow to 16 MiB plus
+	// half the real heap between collections. Unlike a memory limit, this cannot make the collector thrash.
+	ballastBytes = 32 << 20
+	gcPercent    = 50
 )
 
 // node is what the API and the worker of one process share.
@@ -47,6 +49,7 @@ type nodeFlags struct {
 // run calls body with a node. Once body returns, it closes the database and exports the last spans.
 func (f *nodeFlags) run(ctx context.Context, settings *config.Config, body func(*node) error) error {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(gcPercent)
 		defer runtime.KeepAlive(make([]byte, ballastBytes))
 	}
 	broker, err := f.NATS.broker()
