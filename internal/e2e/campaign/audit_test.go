@@ -18,6 +18,7 @@ func (c *campaign) audit() *verdict {
 	c.auditJobs(v)
 	c.auditInterruptions(v)
 	c.auditCounts(v)
+	c.auditReach(v)
 	return v
 }
 
@@ -95,21 +96,37 @@ func (t trial) offences() (found []offence) {
 // auditInterruptions bounds the attempts that a worker began and never reported on, each of which puts a job in doubt:
 // at most its slots if it was killed, and none if it was stopped.
 func (c *campaign) auditInterruptions(v *verdict) {
+	died := 0
 	for _, row := range query[struct {
 		Worker, Supplier string
 		Attempts         int
 	}](c.database, `SELECT split_part(actor, '-', 1), supplier, sum(CASE kind WHEN 'attempt' THEN 1 ELSE -1 END)
 		FROM onceward.history JOIN onceward.jobs ON id = job_id
 		WHERE kind = 'late_answer' OR kind = 'attempt' AND detail LIKE '%did not report back%' GROUP BY 1, 2`) {
-		v.interrupted += max(0, row.Attempts)
+		died += max(0, row.Attempts)
 		if stopped := c.processes.stopped[row.Worker]; row.Attempts > concurrency || stopped && row.Attempts > 0 {
 			v.find(beyondSlots, "%s (stopped in order: %t) left %d attempts to %s in doubt, and has %d slots",
 				row.Worker, stopped, row.Attempts, row.Supplier, concurrency)
 		}
 	}
-	if v.interrupted == 0 {
-		c.t.Error("no kill interrupted an attempt, so the bound on doubt went untested")
+	v.met["attempts that died with a worker"] = int64(died)
+}
+
+// auditReach makes sure that the faults bit: an audit of paths that were never taken proves nothing.
+func (c *campaign) auditReach(v *verdict) {
+	met := query[struct{ Late, Proofs int64 }](c.database,
+		"SELECT count(*) FILTER (WHERE kind = 'late_answer'), count(*) FILTER (WHERE basis = 'absence_proof') FROM onceward.history")[0]
+	v.met["attempts after a proof of absence"] = met.Proofs
+	for _, cause := range []job.Cause{job.ClientRetry, job.SupplierResend, job.WebhookRedelivery} {
+		v.met[string(cause)] = v.repeats[cause]
 	}
+	for what, times := range v.met {
+		if times == 0 {
+			c.t.Errorf("the campaign met no %s", what)
+		}
+	}
+	// A short run can miss these: they hang on the broker, and on a sweep that comes before the frozen worker wakes.
+	v.met[string(job.QueueRedelivery)], v.met["answers after their lease"] = v.repeats[job.QueueRedelivery], met.Late
 }
 
 // auditCounts compares the running counts, by tenant and by supplier, with the jobs themselves.

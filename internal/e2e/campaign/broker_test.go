@@ -70,7 +70,8 @@ func startBroker(t *testing.T) *broker {
 		b.start(n)
 		t.Cleanup(n.kill)
 	}
-	conn, err := nats.Connect(b.url(), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(200*time.Millisecond))
+	conn, err := nats.Connect(b.url(), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(200*time.Millisecond),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})) // The default one prints every kill.
 	check(t, err)
 	t.Cleanup(conn.Close)
 	b.js, err = jetstream.New(conn)
@@ -114,14 +115,14 @@ func (b *broker) whole() bool {
 		!slices.ContainsFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })
 }
 
-// recover gives the cluster time for its elections. The fleet must cope even if they never end.
-func (b *broker) recover() { within(6*time.Second, b.whole) }
+// regroup gives the cluster time for its elections. The fleet must cope even if they never end.
+func (b *broker) regroup() { within(6*time.Second, b.whole) }
 
 func (b *broker) killNode(i int) {
 	b.nodes[i].kill()
 	time.Sleep(outage)
 	b.start(&b.nodes[i])
-	b.recover()
+	b.regroup()
 }
 
 // rollBack is a power cut: every node loses the messages and acknowledgements that came during meanwhile.
@@ -147,5 +148,5 @@ func (b *broker) rollBack(meanwhile func()) {
 		check(b.t, os.Rename(n.store+".old", n.store))
 		b.start(&b.nodes[i])
 	}
-	b.recover()
+	b.regroup()
 }

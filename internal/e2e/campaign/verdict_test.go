@@ -36,14 +36,16 @@ var offences = []offence{
 }
 
 type verdict struct {
-	findings    map[offence][]string
-	states      map[string]map[job.State]int64 // by supplier
-	repeats     map[job.Cause]int64
-	interrupted int // attempts that died with their worker
+	findings map[offence][]string
+	states   map[string]map[job.State]int64 // by supplier
+	repeats  map[job.Cause]int64
+	met      map[string]int64 // how often each hard case came up
 }
 
 func newVerdict() *verdict {
-	v := &verdict{findings: map[offence][]string{}, states: map[string]map[job.State]int64{}, repeats: map[job.Cause]int64{}}
+	v := &verdict{
+		findings: map[offence][]string{}, states: map[string]map[job.State]int64{}, repeats: map[job.Cause]int64{}, met: map[string]int64{},
+	}
 	for _, name := range supplierNames {
 		v.states[name] = map[job.State]int64{}
 	}
@@ -77,9 +79,9 @@ func (c *campaign) summary(v *verdict) string {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\n", name, totals.Requests, totals.Orders,
 			states[job.Completed], states[job.Failed], states[job.Cancelled], states[job.Suspended], states[job.OutcomeUnknown])
 	}
-	fmt.Fprintf(table, "\nMET ON THE WAY\tTIMES\nattempts that died with a worker\t%d\n", v.interrupted)
-	for _, cause := range slices.Sorted(maps.Keys(v.repeats)) {
-		fmt.Fprintf(table, "%s\t%d\n", cause, v.repeats[cause])
+	fmt.Fprintln(table, "\nMET ON THE WAY\tTIMES")
+	for _, what := range slices.Sorted(maps.Keys(v.met)) {
+		fmt.Fprintf(table, "%s\t%d\n", what, v.met[what])
 	}
 	fmt.Fprintln(table, "\nAUDIT\tFOUND")
 	for _, kind := range offences {
