@@ -72,6 +72,7 @@ linters:
             - sort
             - strconv
             - strings
+            - sync
             - time
             - unicode
 

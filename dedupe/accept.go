@@ -80,7 +80,8 @@ type insert struct {
 }
 
 func (c *change) accept(submissions []*Submission) error {
-	in := intake{change: c, known: make(map[job.DispatchID]*row, len(submissions))}
+	in := intake{change: c, known: make(map[job.DispatchID]*row, len(submissions)), inserts: make([]insert, 0, len(submissions))}
+	c.expect(len(submissions))
 	if err := in.readKnown(submissions); err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (c *change) accept(submissions []*Submission) error {
 }
 
 func (in *intake) readKnown(submissions []*Submission) error {
-	var keys postgres.Columns
+	keys := postgres.Columns{Expect: len(submissions)}
 	var lineages []lineageKey
 	for _, s := range submissions {
 		keys.Row().UUID(s.dispatchID)
@@ -119,9 +120,9 @@ func (in *intake) readKnown(submissions []*Submission) error {
 		}
 		return err
 	}, `SELECT `+recordColumns+`NULL::bytea, k.dispatch_id
-		FROM unnest($1::uuid[]) wanted(id) JOIN onceward.jobs k ON k.dispatch_id = wanted.id,
+		FROM (SELECT unnest($1::uuid[]) id) wanted JOIN onceward.jobs k ON k.dispatch_id = wanted.id,
 			LATERAL (SELECT * FROM onceward.jobs WHERE id = coalesce(k.alias_of, k.id) OFFSET 0) j,
-			LATERAL (SELECT * FROM onceward.inbox WHERE id = j.id OFFSET 0) i`, keys.Args()...)
+			LATERAL (SELECT * FROM onceward.inbox WHERE id = j.id LIMIT 1) i`, keys.Args()...)
 	in.readLineages(lineages)
 	in.tx.Queue("SELECT restored_since FROM onceward.installation WHERE only_row").QueryRow(func(row pgx.Row) error { return row.Scan(&since) })
 	err := in.tx.Flush()
@@ -199,27 +200,22 @@ func (s *Submission) record(now time.Time) *Record {
 	}
 }
 
-const insertJobs = `INSERT INTO onceward.jobs (id, dispatch_id, likeness, tenant, key, supplier, operation, submitted_by, fingerprint,
-			payload, trace, options, metadata, business_key, revision, alias_of, created_at)
-		SELECT id, dispatch_id, nullif(likeness, 0), tenant, key, supplier, operation, submitted_by, fingerprint,
-			payload, trace, options, metadata::jsonb, business_key, nullif(revision, 0), alias_of, $17
-		FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::bytea[],
-			$9::bigint[], $10::bytea[], $11::bytea[], $12::bytea[], $13::text[], $14::text[], $15::int[], $16::uuid[])
-			n(id, dispatch_id, tenant, key, supplier, operation, submitted_by, fingerprint,
-			likeness, payload, trace, options, metadata, business_key, revision, alias_of)`
+var insertJobs = postgres.Insert("onceward.jobs", `id uuid, dispatch_id uuid, created_at timestamptz, tenant text, key text, supplier text,
+	operation text, submitted_by text, fingerprint bytea,
+	likeness bigint, payload bytea, trace bytea, options bytea, metadata jsonb, business_key text, revision int, alias_of uuid`)
 
 // writeJobs inserts plainly: if another process took a key since it was read, the unique index makes this a lost race.
 func (in *intake) writeJobs() error {
 	if in.careful { // two batches that wait for each other's keys must take them in one order
 		slices.SortFunc(in.inserts, func(a, b insert) int { return bytes.Compare(a.dispatchID[:], b.dispatchID[:]) })
 	}
-	var columns postgres.Columns
+	columns := postgres.Columns{Expect: len(in.inserts)}
 	for _, s := range in.inserts {
 		r := s.Job
-		columns.Row().UUID(newID(in.tx.Now, s.idTail)).UUID(s.dispatchID).Text(r.Tenant).Text(s.Request.IdempotencyKey).
+		columns.Row().UUID(newID(in.tx.Now, s.idTail)).UUID(s.dispatchID).Time(in.tx.Now).Text(r.Tenant).Text(s.Request.IdempotencyKey).
 			Text(r.Supplier).Text(r.Operation).Text(s.Actor).Bytes(s.Fingerprint[:])
 		if s.alias {
-			columns.Bigint(0).Bytes(nil).Bytes(nil).Bytes(nil).TextOrNull("").TextOrNull("").Int(0).UUID(r.ID)
+			columns.Bigint(0).Bytes(nil).Bytes(nil).Bytes(nil).JSON(nil).TextOrNull("").Int(0).UUID(r.ID)
 			continue
 		}
 		rare, metadata, err := r.encodeTerms()
@@ -227,9 +223,9 @@ func (in *intake) writeJobs() error {
 			return err
 		}
 		columns.Bigint(r.likeness(r.CreatedAt)).Bytes(s.Request.Payload).Bytes(encodeTrace(r.Trace)).Bytes(rare).
-			TextOrNull(string(metadata)).TextOrNull(r.BusinessKey).Int(r.Revision).UUID(job.ID{})
+			JSON(metadata).TextOrNull(r.BusinessKey).Int(r.Revision).UUID(job.ID{})
 	}
-	in.queue(insertJobs, &columns, in.tx.Now)
+	in.queue(insertJobs, &columns)
 	return nil
 }
 

@@ -32,7 +32,8 @@ func (l *Ledger) Act(ctx context.Context, scope Scope, actor string, id job.ID, 
 		}
 		if result = &r.Record; action.DryRun {
 			decision, err := rules.Decide(r.Job, event, c.policyOf(r.Supplier), c.tx.Now)
-			r.Status, r.stored = decision.Status, decision.Status
+			result = new(r.Record)
+			result.Status = decision.Status
 			return err
 		}
 		_, err := c.decide(r, event, "")

@@ -1,11 +1,13 @@
 package dedupe
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -44,9 +46,19 @@ type change struct {
 // row is a Record that a change may modify.
 type row struct {
 	Record
-	stored  rules.Status // as in the database; zero for a new job
+	stored  storedRow
 	changed bool
 	events  int // history entries so far
+}
+
+// storedRow is what a write must know of a row as the database has it. It is zero for a new job.
+type storedRow struct {
+	state           job.State
+	work            rules.Work
+	finished        bool
+	supplierID      string
+	dueAt, deadline time.Time
+	effect          rules.Lineage // on later revisions
 }
 
 type duplicateKey struct {
@@ -100,7 +112,7 @@ func (c *change) committed() {
 		if r.changed {
 			r.seq++
 		}
-		if r.State != r.stored.State && (r.State == job.OutcomeUnknown || r.State == job.Suspended) {
+		if r.State != r.stored.state && (r.State == job.OutcomeUnknown || r.State == job.Suspended) {
 			slog.Warn("a job needs a person", "job", r.ID, "state", r.State, "supplier", r.Supplier, "owner", r.Owner)
 		}
 	}
@@ -116,23 +128,39 @@ func (c *change) committed() {
 func (c *change) hold(record *Record) *row {
 	r := c.byID[record.ID]
 	if r == nil {
-		r = &row{Record: *record, stored: record.Status}
-		c.rows, c.byID[r.ID] = append(c.rows, r), r
+		r = new(row)
+		r.Record = *record
+		c.adopt(r)
 	} else if r.Payload == nil {
 		r.Payload = record.Payload
 	}
 	return r
 }
 
-// read queues a query for recordColumns, and appends its rows to found.
+// adopt takes in a row that is as the database has it.
+func (c *change) adopt(r *row) {
+	r.stored = storedRow{r.State, r.Work, r.Finished(), r.SupplierID, r.DueAt, r.Deadline, rules.Lineage{}.After(&r.Status)}
+	r.changed, r.events = false, 0
+	c.rows, c.byID[r.ID] = append(c.rows, r), r
+}
+
+// expect makes room for about this many rows, before the first is held.
+func (c *change) expect(rows int) {
+	c.rows, c.byID = make([]*row, 0, rows), make(map[job.ID]*row, rows)
+}
+
+// read queues a query for recordColumns, and appends its rows to any found.
 func (c *change) read(found *[]*row, sql string, args ...any) {
 	s := newScanner()
 	c.tx.Each(func(rows pgx.Rows) error {
 		record, err := s.scan(rows)
-		if err == nil {
-			*found = append(*found, c.hold(record))
+		if err != nil {
+			return err
 		}
-		return err
+		if r := c.hold(record); found != nil {
+			*found = append(*found, r)
+		}
+		return nil
 	}, sql, args...)
 }
 
@@ -149,14 +177,17 @@ func (c *change) readIDs(ids []job.ID, payload bool) {
 	if len(ids) == 0 {
 		return
 	}
-	c.read(new([]*row), `SELECT `+recordColumns+`CASE WHEN $2 THEN j.payload END
-		FROM unnest($1::uuid[]) wanted(id) JOIN onceward.jobs j ON j.id = wanted.id JOIN onceward.inbox i ON i.id = wanted.id`+c.lock(),
+	if c.careful { // locks are taken in one order
+		ids = slices.SortedFunc(slices.Values(ids), func(a, b job.ID) int { return bytes.Compare(a[:], b[:]) })
+	}
+	c.read(nil, `SELECT `+recordColumns+`CASE WHEN $2 THEN j.payload END FROM (SELECT unnest($1::uuid[]) id) wanted,
+		LATERAL (SELECT * FROM onceward.inbox i WHERE id = wanted.id`+c.lock()+` LIMIT 1) i JOIN onceward.jobs j ON j.id = i.id`,
 		uuids(ids).Args(payload)...)
 }
 
 // uuids makes one column of IDs, of which there must be some.
 func uuids[T ~[16]byte](ids []T) *postgres.Columns {
-	var column postgres.Columns
+	column := postgres.Columns{Expect: len(ids)}
 	for _, id := range ids {
 		column.Row().UUID(id)
 	}

@@ -26,29 +26,30 @@ func (c *change) countMove(r *row) {
 	if r.seq == 0 {
 		count(countSubmitted, 1)
 	} else {
-		count(string(r.stored.State), -1)
+		count(string(r.stored.state), -1)
 	}
 	count(string(r.State), 1)
-	if was := r.stored.Work.IsBroker(); was && !r.Work.IsBroker() {
+	if was := r.stored.work.IsBroker(); was && !r.Work.IsBroker() {
 		count(countUnclaimed, -1)
 	} else if !was && r.Work.IsBroker() {
 		count(countUnclaimed, 1)
 	}
 }
 
+var insertCounts = postgres.Insert("onceward.count_log", "tenant text, supplier text, name text, n bigint, at timestamptz")
+
 func (c *change) writeCounts() {
 	var columns postgres.Columns
 	for key, n := range c.counts {
 		if n != 0 {
-			columns.Row().Text(key.tenant).Text(key.supplier).Text(key.name).Bigint(n)
+			columns.Row().Text(key.tenant).Text(key.supplier).Text(key.name).Bigint(n).Time(c.tx.Now)
 		}
 	}
 	// What a doubtful commit left can be visible before a standby has it. Only a commit that writes waits for the standby.
 	if c.doubtful && columns.Len() == 0 {
-		columns.Row().Text("").Text("").Text(countSubmitted).Bigint(0)
+		columns.Row().Text("").Text("").Text(countSubmitted).Bigint(0).Time(c.tx.Now)
 	}
-	c.queue(`INSERT INTO onceward.count_log (tenant, supplier, name, n, at)
-		SELECT *, $5 FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[])`, &columns, c.tx.Now)
+	c.queue(insertCounts, &columns)
 }
 
 // charted are the counts that are also kept by the minute.

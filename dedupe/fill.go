@@ -75,9 +75,9 @@ func (t *turn) scan(found *[]*row, work rules.Work, by time.Time, limit int) boo
 func (r *row) scannedAt(work rules.Work, from time.Time) time.Time {
 	switch work {
 	case deadlines:
-		return rules.Latest(from, r.stored.Deadline)
-	case r.stored.Work:
-		return r.stored.DueAt
+		return rules.Latest(from, r.stored.deadline)
+	case r.stored.work:
+		return r.stored.dueAt
 	}
 	return from // the change held an older copy
 }
@@ -162,7 +162,7 @@ func (t *turn) start(r *row) {
 	if !t.apply(r, rules.Start{Token: l.token, Worker: l.worker}, l.worker).Call {
 		return
 	}
-	t.Calls = append(t.Calls, &Call{Kind: job.KindAttempt, Jobs: []*Record{&r.Record}, StartBy: t.tx.Flushed.Add(job.LeaseMargin), token: l.token})
+	t.Calls = append(t.Calls, &Call{Kind: job.KindAttempt, Jobs: []*Record{&r.Record}, StartBy: t.tx.Flushed.Add(job.LeaseMargin), row: r, token: l.token})
 	t.sends, t.calls = t.sends-1, t.calls-1
 	if t.gate.BreakerOpen(l.policy) {
 		t.gate.StartProbe(l.policy, l.token, t.tx.Now)

@@ -74,7 +74,7 @@ func (c *change) readLineages(keys []lineageKey) {
 func (c *change) updateLineages() error {
 	var keys []lineageKey
 	for _, r := range c.rows {
-		if !r.SupersededBy.IsZero() && (rules.Lineage{}).After(&r.stored) != (rules.Lineage{}).After(&r.Status) {
+		if !r.SupersededBy.IsZero() && r.stored.effect != (rules.Lineage{}).After(&r.Status) {
 			keys = append(keys, r.lineage())
 		}
 	}

@@ -104,7 +104,7 @@ func (c *change) applyEarlyReports() error {
 	var supplierIDs postgres.Columns
 	locked := map[string]bool{}
 	for _, r := range c.rows {
-		if r.SupplierID == r.stored.SupplierID || !c.policyOf(r.Supplier).Webhook {
+		if r.SupplierID == r.stored.supplierID || !c.policyOf(r.Supplier).Webhook {
 			continue
 		}
 		if waiting == nil {

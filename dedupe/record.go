@@ -2,6 +2,7 @@ package dedupe
 
 import (
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -46,9 +47,9 @@ type options struct {
 // recordColumns selects from jobs j and inbox i what scanRecord reads; the payload, or NULL, must follow.
 const recordColumns = `i.id, i.seq, i.state, i.version, i.attempts, i.updated_at, i.last_sent_at, i.work, i.due_at, i.deadline,
 	coalesce(i.supplier_id, ''), i.facts, j.dispatch_id, j.created_at, j.tenant, j.key, j.supplier, j.operation, j.submitted_by,
-	j.fingerprint, j.trace, j.options, j.metadata, coalesce(j.business_key, ''), coalesce(j.revision, 0), `
+	j.fingerprint, j.trace, j.options, j.metadata, coalesce(j.business_key, ''), j.revision, `
 
-// scanner reads records. Its targets are set up once, not for every row.
+// scanner reads records. Its targets are set up once, and the record that it returns lasts until the next row.
 type scanner struct {
 	record                                       Record
 	lastSentAt, dueAt, deadline                  pgtype.Timestamptz
@@ -69,10 +70,11 @@ func newScanner(extra ...any) *scanner {
 }
 
 func (s *scanner) scan(row pgx.CollectableRow) (*Record, error) {
+	r := &s.record
+	*r = Record{}
 	if err := row.Scan(s.targets...); err != nil {
 		return nil, err
 	}
-	r := s.record
 	r.ID, r.DispatchID, r.Trace = s.id.Bytes, s.dispatchID.Bytes, decodeTrace(s.trace)
 	copy(r.Fingerprint[:], s.fingerprint)
 	r.CreatedAt, r.UpdatedAt = r.CreatedAt.UTC(), r.UpdatedAt.UTC()
@@ -90,7 +92,7 @@ func (s *scanner) scan(row pgx.CollectableRow) (*Record, error) {
 	if err != nil { // which could quote a supplier's result
 		return nil, fmt.Errorf("job %s has a row that is not valid JSON", r.ID)
 	}
-	return &r, nil
+	return r, nil
 }
 
 // View is the job as the API shows it, without payload or receipt.
@@ -125,6 +127,9 @@ var stored = json.JoinOptions(jsonv1.FormatDurationAsNano(true), json.Determinis
 
 // encode returns nil, which is stored as NULL, for a value with nothing in it.
 func encode[T any](value *T) ([]byte, error) {
+	if reflect.ValueOf(value).Elem().IsZero() {
+		return nil, nil
+	}
 	text, err := json.Marshal(value, stored)
 	if len(text) <= len("{}") {
 		return nil, err

@@ -48,6 +48,7 @@ type Call struct {
 	Reports   []job.Report // one for each job
 	Witnessed bool
 
+	row   *row // of an attempt
 	token rules.Token
 	began time.Time
 }
@@ -116,6 +117,8 @@ func (t *turn) run() error {
 	// Where the gate is likely to change, workers queue for it instead of racing.
 	contended := t.careful || l.policy.Limit != job.Limit{} || l.gate.Failures > 0 || l.gate.Wait > 0 ||
 		slices.ContainsFunc(t.Ended, func(c *Call) bool { return c.Kind == job.KindAttempt && rules.Failing(c.Answer.Outcome) })
+	t.expect(2 * len(t.Ended))
+	t.history.Expect, t.seen = len(t.Ended), make([]Observation, 0, len(t.Ended))
 	t.gate = t.readGate(l.supplier, contended)
 	t.readEnded()
 	for _, work := range [...]rules.Work{rules.Lease, deadlines} {
@@ -152,9 +155,12 @@ func (t *turn) readEnded() {
 		for _, held := range call.Jobs {
 			if t.careful {
 				ids = append(ids, held.ID)
-			} else {
-				t.hold(held).changed = true
+				continue
 			}
+			if call.row != nil && t.byID[held.ID] == nil {
+				t.adopt(call.row) // which spares a copy
+			}
+			t.hold(held).changed = true
 		}
 	}
 	t.readIDs(ids, false)

@@ -13,37 +13,33 @@ import (
 )
 
 const (
-	inboxColumns = `id, seq, finished, state, version, attempts, updated_at, last_sent_at, work, due_at, deadline,
-		in_doubt, attention, supplier_id, facts`
-	inboxArrays = `$1::uuid[], $2::int[], $3::bool[], $4::text[], $5::int[], $6::int[], $7::timestamptz[], $8::timestamptz[], $9::int[],
-		$10::timestamptz[], $11::timestamptz[], $12::bool[], $13::bool[], $14::text[], $15::bytea[]`
-
-	insertInbox = `INSERT INTO onceward.inbox (` + inboxColumns + `, tenant, supplier)
-		SELECT * FROM unnest(` + inboxArrays + `, $16::text[], $17::text[])`
-
-	updateInbox = `WITH written AS (
-			UPDATE onceward.inbox i SET seq = c.seq, finished = c.finished, state = c.state, version = c.version, attempts = c.attempts,
-				updated_at = c.updated_at, last_sent_at = c.last_sent_at, work = c.work, due_at = c.due_at, deadline = c.deadline,
-				in_doubt = c.in_doubt, attention = c.attention, supplier_id = c.supplier_id, facts = c.facts
-			FROM unnest(` + inboxArrays + `, $16::bool[]) c(` + inboxColumns + `, was_finished)
-			WHERE i.id = c.id AND i.finished = c.was_finished AND i.seq = c.seq - 1
-			RETURNING 1)
-		SELECT onceward.expect_rows(count(*), cardinality($1)) FROM written`
-
-	insertHistory = `INSERT INTO onceward.history (job_id, position, at, started_at, attempt, kind, actor, state, basis, outcome, detail, status, answer)
-		SELECT * FROM unnest($1::uuid[], $2::int[], $3::timestamptz[], $4::timestamptz[], $5::int[], $6::text[], $7::text[], $8::text[],
-			$9::text[], $10::text[], $11::text[], $12::int[], $13::bytea[])`
-
-	insertNotices = `INSERT INTO onceward.notifications (job_id, version, tenant, body, created_at, due_at)
-		SELECT *, $5, $5 FROM unnest($1::uuid[], $2::int[], $3::text[], $4::bytea[])`
-
-	addDuplicates = `INSERT INTO onceward.duplicates AS d (job_id, cause, count, last_by, first_at, last_at)
-		SELECT *, $5, $5 FROM unnest($1::uuid[], $2::text[], $3::bigint[], $4::text[])
-		ON CONFLICT (job_id, cause) DO UPDATE SET count = d.count + excluded.count, last_at = excluded.last_at, last_by = excluded.last_by`
+	statusColumns = `id uuid, seq int, finished bool, state text, version int, attempts int, updated_at timestamptz, last_sent_at timestamptz,
+		work int, due_at timestamptz, deadline timestamptz, in_doubt bool, attention bool, supplier_id text, facts bytea`
 
 	// eventsPerWrite spaces the positions in a job's history: its version times this, plus a running number.
 	eventsPerWrite = 64
 )
+
+var (
+	insertInbox                = postgres.Insert("onceward.inbox", statusColumns+", tenant text, supplier text")
+	updateOpen, updateFinished = updateInbox("NOT i.finished"), updateInbox("i.finished")
+
+	insertHistory = postgres.Insert("onceward.history", `job_id uuid, position int, at timestamptz, started_at timestamptz, attempt int,
+		kind text, actor text, state text, basis text, outcome text, detail text, status int, answer bytea`)
+	insertNotices = postgres.Insert("onceward.notifications", "job_id uuid, version int, tenant text, body bytea, created_at timestamptz, due_at timestamptz")
+	addDuplicates = postgres.Insert("onceward.duplicates AS d", "job_id uuid, cause text, count bigint, last_by text, first_at timestamptz, last_at timestamptz") +
+		" ON CONFLICT (job_id, cause) DO UPDATE SET count = d.count + excluded.count, last_at = excluded.last_at, last_by = excluded.last_by"
+)
+
+// updateInbox goes through the parent table, so that whoever waits for a row that moves is told of the lost race.
+func updateInbox(partition string) string {
+	return `WITH written AS (
+			UPDATE onceward.inbox i SET seq = c.seq, finished = c.finished, state = c.state, version = c.version, attempts = c.attempts,
+				updated_at = c.updated_at, last_sent_at = c.last_sent_at, work = c.work, due_at = c.due_at, deadline = c.deadline,
+				in_doubt = c.in_doubt, attention = c.attention, supplier_id = c.supplier_id, facts = c.facts
+			FROM (` + postgres.Unnest(statusColumns) + `) c WHERE i.id = c.id AND i.seq = c.seq - 1 AND ` + partition + ` RETURNING 1)
+		SELECT onceward.expect_rows(count(*), cardinality($1)) FROM written`
+}
 
 // write draws the consequences of the decisions for other rows, and queues every write. The commit follows in the same trip.
 func (c *change) write() error {
@@ -53,7 +49,7 @@ func (c *change) write() error {
 	if err := c.updateLineages(); err != nil {
 		return err
 	}
-	var inserts, updates postgres.Columns
+	inserts, open, finished := postgres.Columns{Expect: len(c.rows)}, postgres.Columns{Expect: len(c.rows)}, postgres.Columns{}
 	for _, r := range c.rows {
 		if !r.changed {
 			continue
@@ -62,25 +58,29 @@ func (c *change) write() error {
 		if err != nil {
 			return err
 		}
-		if r.seq == 0 {
+		switch {
+		case r.seq == 0:
 			r.appendStatus(&inserts, facts).Text(r.Tenant).Text(r.Supplier)
-		} else {
-			r.appendStatus(&updates, facts).Bool(r.stored.Finished())
+		case r.stored.finished:
+			r.appendStatus(&finished, facts)
+		default:
+			r.appendStatus(&open, facts)
 		}
 		c.countMove(r)
 	}
 	c.queue(insertInbox, &inserts)
-	c.queue(updateInbox, &updates)
+	c.queue(updateOpen, &open)
+	c.queue(updateFinished, &finished)
 	c.queue(insertHistory, &c.history)
-	c.queue(insertNotices, &c.notices, c.tx.Now)
+	c.queue(insertNotices, &c.notices)
 	c.writeDuplicates()
 	c.writeCounts()
 	return nil
 }
 
-func (c *change) queue(sql string, columns *postgres.Columns, more ...any) {
+func (c *change) queue(sql string, columns *postgres.Columns) {
 	if columns.Len() > 0 {
-		c.tx.Queue(sql, columns.Args(more...)...)
+		c.tx.Queue(sql, columns.Args()...)
 	}
 }
 
@@ -104,7 +104,7 @@ func (c *change) appendHistory(r *row, e job.Event) {
 func (c *change) appendNotice(r *row) error {
 	body, err := json.Marshal(r.View(), stored)
 	if err == nil {
-		c.notices.Row().UUID(r.ID).Int(r.Version).Text(r.Tenant).Bytes(body)
+		c.notices.Row().UUID(r.ID).Int(r.Version).Text(r.Tenant).Bytes(body).Time(c.tx.Now).Time(c.tx.Now)
 	}
 	return err
 }
@@ -116,7 +116,7 @@ func (c *change) writeDuplicates() {
 	})
 	var columns postgres.Columns
 	for _, key := range keys {
-		columns.Row().UUID(key.id).Text(string(key.cause)).Bigint(c.duplicates[key].count).Text(c.duplicates[key].by)
+		columns.Row().UUID(key.id).Text(string(key.cause)).Bigint(c.duplicates[key].count).Text(c.duplicates[key].by).Time(c.tx.Now).Time(c.tx.Now)
 	}
-	c.queue(addDuplicates, &columns, c.tx.Now)
+	c.queue(addDuplicates, &columns)
 }

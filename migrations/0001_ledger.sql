@@ -14,7 +14,8 @@ CREATE TABLE onceward.jobs (
     id           uuid PRIMARY KEY,
     dispatch_id  uuid NOT NULL UNIQUE, -- a keyed hash of (tenant, key), so this also makes that pair unique
     created_at   timestamptz NOT NULL,
-    likeness     bigint,               -- the hour, and a hash of tenant and content: finds lookalikes
+    likeness     bigint NOT NULL,      -- the hour, and a hash of tenant and content: finds lookalikes
+    revision     integer NOT NULL,     -- zero without a business key
     tenant       text COLLATE "C" NOT NULL,
     key          text COLLATE "C" NOT NULL,
     supplier     text COLLATE "C" NOT NULL,
@@ -26,7 +27,6 @@ CREATE TABLE onceward.jobs (
     options      bytea,                -- JSON: params, priority, times
     metadata     jsonb,
     business_key text COLLATE "C",
-    revision     integer,
     alias_of     uuid                  -- this key met an existing business key and stands for that job; it has no inbox row
 );
 CREATE UNIQUE INDEX jobs_business_key ON onceward.jobs (business_key, tenant, supplier, operation, revision) WHERE business_key IS NOT NULL;

@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -12,6 +14,8 @@ import (
 // Columns builds the arrays that a bulk statement unnests, row by row, directly in PostgreSQL's binary format.
 // pgx would box and plan every element, which costs more than deciding the job does.
 type Columns struct {
+	Expect int // rows, if known, so that the arrays need not grow
+
 	arrays []array
 	next   int
 	rows   int
@@ -21,6 +25,26 @@ type Columns struct {
 type array []byte
 
 const arrayHeader = 20 // dimensions, has-nulls flag, element type, length, lower bound
+
+// Unnest is a query for the rows of a Columns, given as "id uuid, name text". In the select list unnest streams its
+// values; in FROM it would first copy each array.
+func Unnest(columns string) string {
+	var list []string
+	for column := range strings.SplitSeq(columns, ",") {
+		name, kind, _ := strings.Cut(strings.TrimSpace(column), " ")
+		list = append(list, fmt.Sprintf("unnest($%d::%s[]) AS %s", len(list)+1, kind, name))
+	}
+	return "SELECT " + strings.Join(list, ", ")
+}
+
+// Insert is a statement that inserts the rows of a Columns, given as for Unnest.
+func Insert(table, columns string) string {
+	var names []string
+	for column := range strings.SplitSeq(columns, ",") {
+		names = append(names, strings.Fields(column)[0])
+	}
+	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") " + Unnest(columns)
+}
 
 // Row starts the next row. Every row must add the same columns in the same order.
 func (c *Columns) Row() *Columns {
@@ -35,7 +59,7 @@ func (c *Columns) Len() int { return c.rows }
 // element appends the length of a value, -1 for NULL, and returns the array for the value to be appended to.
 func (c *Columns) element(oid uint32, length int) *array {
 	if c.next == len(c.arrays) {
-		header := make(array, arrayHeader, 512)
+		header := make(array, arrayHeader, arrayHeader+max(c.Expect, 4)*(4+min(max(length, 0), 256)))
 		binary.BigEndian.PutUint32(header, 1)
 		binary.BigEndian.PutUint32(header[8:], oid)
 		binary.BigEndian.PutUint32(header[16:], 1)
@@ -75,6 +99,16 @@ func (c *Columns) Bytes(b []byte) *Columns {
 		return c.null(pgtype.ByteaOID)
 	}
 	return put(c, pgtype.ByteaOID, b)
+}
+
+// JSON adds a jsonb, and stores nil as NULL.
+func (c *Columns) JSON(text []byte) *Columns {
+	if text == nil {
+		return c.null(pgtype.JSONBOID)
+	}
+	a := c.element(pgtype.JSONBOID, 1+len(text))
+	*a = append(append(*a, 1), text...) // the format's version
+	return c
 }
 
 // UUID stores the zero ID as NULL.

@@ -5,6 +5,7 @@ package rules
 
 import (
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/onceward/onceward/dedupe/job"
@@ -30,17 +31,21 @@ type Decision struct {
 
 // Decide applies one event. It never modifies its arguments. Only an Action can be refused, with a *job.Error.
 func Decide(j Job, event Event, policy *job.Policy, now time.Time) (Decision, error) {
-	d := decision{Job: j, policy: policy, now: now, inBroker: j.Work.IsBroker()}
+	d := decisions.Get().(*decision)
+	defer decisions.Put(d)
+	*d = decision{Job: j, policy: policy, now: now, inBroker: j.Work.IsBroker()}
 	d.op, d.opKnown = policy.Operations[j.Operation]
 	if d.Attempt != nil && !now.Before(d.Attempt.LeaseEnd) && !answers(event, d.Attempt.Token) {
 		d.expireLease()
 	}
-	if err := event.apply(&d); err != nil {
+	if err := event.apply(d); err != nil {
 		return Decision{Status: j.Status}, err
 	}
 	d.settle()
 	return d.conclude(&j.Status), nil
 }
+
+var decisions = sync.Pool{New: func() any { return new(decision) }}
 
 // decision is a Decide in progress. It replaces slices, maps and pointers and never writes through them.
 type decision struct {
