@@ -57,7 +57,9 @@ func (l *lane) send(call *dedupe.Call) {
 	order.Payload = call.Jobs[0].Payload
 	// A suspended machine stops the monotonic clock, and a stepped wall clock can lag: either one being late counts.
 	now := time.Now()
-	if call.Unsent = now.After(call.StartBy) || now.Round(0).After(call.StartBy.Round(0)); call.Unsent {
+	call.Unsent = now.After(call.StartBy) || now.Round(0).After(call.StartBy.Round(0))
+	if call.Unsent {
+		slog.Warn("gave an attempt back unsent: the database or this process was too slow for its lease", "supplier", l.name, "job", order.JobID)
 		return
 	}
 	ctx, cancel := context.WithDeadline(context.Background(), now.Add(l.policy.Timeout))

@@ -84,14 +84,13 @@ func Run(ctx context.Context, ledger *dedupe.Ledger, config Config) error {
 		tasks.Go(func() { every(ctx, republishEvery, "check the broker for lost jobs", w.republish) })
 		tasks.Go(func() { every(ctx, heartbeatEvery, "record the heartbeat", w.heartbeat) })
 	}
-	if retention := config.Retention; retention > 0 {
-		tasks.Go(func() {
-			every(ctx, min(pruneEvery, max(retention, time.Second)), "prune old jobs", func(ctx context.Context) error {
-				_, err := ledger.Prune(ctx, retention)
-				return err
-			})
+	tasks.Go(func() {
+		retention := cmp.Or(max(config.Retention, 0), job.Forever)
+		every(ctx, min(pruneEvery, max(retention, time.Second)), "prune old jobs", func(ctx context.Context) error {
+			_, err := ledger.Prune(ctx, retention)
+			return err
 		})
-	}
+	})
 	failures := make([]error, len(w.lanes))
 	for i, l := range w.lanes {
 		tasks.Go(func() { failures[i] = l.run(ctx) })

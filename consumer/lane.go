@@ -105,9 +105,10 @@ func (l *lane) awaitTurn(ctx context.Context) bool {
 		}
 		stop := ctx.Done()
 		if l.turn.Stopping {
-			if stop = nil; l.turn.Busy == 0 && l.messages == nil {
+			if l.turn.Busy == 0 && l.messages == nil {
 				return false
 			}
+			stop = nil
 		}
 		select {
 		case call := <-l.ended:
@@ -137,7 +138,8 @@ func (l *lane) gather() {
 
 func (l *lane) end(call *dedupe.Call) {
 	l.turn.Ended = append(l.turn.Ended, call)
-	if l.turn.Busy--; call.Kind != job.KindAttempt {
+	l.turn.Busy--
+	if call.Kind != job.KindAttempt {
 		l.turn.Asking--
 	}
 }
@@ -162,7 +164,8 @@ func (l *lane) takeTurn(ctx context.Context) error {
 		r.StartSpan("claim", trace.SpanKindConsumer, began, l.queues[r.Priority.Rank()].Attributes("process", "claim")...).End()
 	}
 	for _, call := range grant.Calls {
-		if l.turn.Busy++; call.Kind != job.KindAttempt {
+		l.turn.Busy++
+		if call.Kind != job.KindAttempt {
 			l.turn.Asking++
 		}
 		if l.callers < l.turn.Busy { // callers are kept, so that their stacks need not grow again

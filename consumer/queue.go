@@ -59,7 +59,8 @@ func (q *queue) overdue(all bool) (n int, wait time.Duration) {
 
 // acknowledge follows the commit that claimed the first IDs. A lost acknowledgement only costs a redelivery.
 func (q *queue) acknowledge(claimed int, parked bool) {
-	if q.ids = q.ids[claimed:]; parked {
+	q.ids = q.ids[claimed:]
+	if parked {
 		q.parkedAt = time.Now()
 	}
 	for claimed > 0 {

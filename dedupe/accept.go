@@ -112,14 +112,7 @@ func (in *intake) readKnown(submissions []*Submission) error {
 	}
 	in.lockLineages(lineages)
 	var key, since = pgtype.UUID{}, pgtype.Timestamptz{}
-	s := newScanner(&key)
-	in.tx.Each(func(rows pgx.Rows) error {
-		record, err := s.scan(rows)
-		if err == nil {
-			in.known[key.Bytes] = in.hold(record)
-		}
-		return err
-	}, `SELECT `+recordColumns+`NULL::bytea, k.dispatch_id
+	in.read(func(r *row) { in.known[key.Bytes] = r }, newScanner(&key), `SELECT `+recordColumns+`NULL::bytea, k.dispatch_id
 		FROM (SELECT unnest($1::uuid[]) id) wanted JOIN onceward.jobs k ON k.dispatch_id = wanted.id,
 			LATERAL (SELECT * FROM onceward.jobs WHERE id = coalesce(k.alias_of, k.id) OFFSET 0) j,
 			LATERAL (SELECT * FROM onceward.inbox WHERE id = j.id LIMIT 1) i`, keys.Args()...)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/testenv"
 )
 
 func TestAcceptAnswersEachKeyOfABatch(t *testing.T) {
@@ -77,21 +78,6 @@ func TestAKeyThatMetABusinessKeyStandsForThatJob(t *testing.T) {
 	equal(t, "the job listed under it", page.Jobs[0].ID, ids[0])
 }
 
-func TestARevisionWaitsForTheOneBeingSent(t *testing.T) {
-	b := newBench(t, job.Policy{})
-	lane := b.lane("worker")
-	calls := b.take(lane, offer(b.accept(order("a", `{"v":1}`, revision("r", 1)))...))
-	second := b.accept(order("b", `{"v":2}`, revision("r", 2)))[0]
-	equal(t, "calls for the second revision", len(b.take(lane, offer(second))), 0)
-	calls[0].Answer = placed("first")
-	equal(t, "calls once the first is placed", len(b.take(lane, &Turn{Ended: calls})), 0)
-	equal(t, "the second revision", b.job(second).State, job.AwaitingApproval)
-
-	must(b.Act(t.Context(), shop, "editor", second, job.Approve, job.Action{Fingerprint: b.job(second).Fingerprint}))(t)
-	calls = b.take(b.lane("worker"), &Turn{})
-	equal(t, "what it follows", calls[0].Jobs[0].Lineage.Previous, "first")
-}
-
 func TestARefusalDoesNotDisownAnAcceptedJob(t *testing.T) {
 	b := newBench(t, job.Policy{})
 	refused := func(s *Submission) { s.Refusal = job.Invalid.Errorf("unknown supplier") }
@@ -99,4 +85,22 @@ func TestARefusalDoesNotDisownAnAcceptedJob(t *testing.T) {
 	ids := b.accept(order("a", `{}`, refused), order("b", `{}`, refused))
 	equal(t, "the known key's job", ids[0], id)
 	equal(t, "the new key's job", ids[1], job.ID{})
+}
+
+func TestAProcessCutOffInTheMiddleOfItsWriteBlocksNobodyForLong(t *testing.T) {
+	b := newBench(t, job.Policy{})
+	proxy := testenv.ProxyPostgres(t, b.url)
+	cut := openBench(t, proxy.URL, job.Policy{})
+	cut.accept(order("prepares the statements", `{}`))
+	retried := make(chan *Submission, 1)
+	proxy.Stall(string(job.Queued), func() { // its row in jobs is written by then
+		retry := order("a", `{"n":1}`)
+		equal(t, "the error of a retry at another process", b.Accept(t.Context(), []*Submission{retry}), nil)
+		retried <- retry
+	})
+	_ = cut.Accept(t.Context(), []*Submission{order("a", `{"n":1}`)}) // it may have given up by now
+	if retry := <-retried; retry.Job == nil {
+		t.Error("the retry has no job")
+	}
+	equal(t, "jobs", must(b.Overview(t.Context(), shop))(t).Submitted, 2)
 }

@@ -30,7 +30,8 @@ func (l *Ledger) Act(ctx context.Context, scope Scope, actor string, id job.ID, 
 				return err
 			}
 		}
-		if result = &r.Record; action.DryRun {
+		result = &r.Record
+		if action.DryRun {
 			decision, err := rules.Decide(r.Job, event, c.policyOf(r.Supplier), c.tx.Now)
 			result = new(r.Record)
 			result.Status = decision.Status
@@ -49,13 +50,13 @@ func (l *Ledger) Act(ctx context.Context, scope Scope, actor string, id job.ID, 
 func (c *change) refuseHeldSupplierID(scope Scope, r *row, supplierID string) error {
 	c.lockReports(r.Supplier, exclusively) // which also makes two such resolutions take turns
 	var holders []*row
-	c.readSupplierIDs(&holders, []string{supplierID})
+	c.readSupplierIDs(&holders, r.Supplier, []string{supplierID})
 	if err := c.tx.Flush(); err != nil {
 		return err
 	}
 	for _, holder := range holders {
 		switch {
-		case holder.Supplier != r.Supplier || r.BusinessKey != "" && holder.lineage() == r.lineage():
+		case r.BusinessKey != "" && holder.lineage() == r.lineage():
 		case scope.Sees(holder.Tenant):
 			return job.Conflict.Errorf("that supplier_id belongs to job %s", holder.ID)
 		default:

@@ -73,6 +73,8 @@ type duplicate struct {
 
 // transact runs decide and commits its decisions. decide may run many times, and must set its results afresh each time.
 func (l *Ledger) transact(ctx context.Context, doubtful bool, decide func(*change) error) error {
+	ctx, cancel := context.WithTimeout(ctx, postgres.Timeout)
+	defer cancel()
 	careful := doubtful
 	for races, failures := 0, 0; ; careful = true {
 		c := &change{Ledger: l, careful: careful, doubtful: doubtful, byID: map[job.ID]*row{}, counts: map[countKey]int64{}}
@@ -92,7 +94,7 @@ func (l *Ledger) transact(ctx context.Context, doubtful bool, decide func(*chang
 		case err == nil:
 			c.committed()
 			return nil
-		case refused || postgres.BadData(err) || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded):
+		case refused || postgres.BadData(err) || ctx.Err() != nil:
 			return err
 		case postgres.LostRace(err):
 			races++
@@ -149,20 +151,26 @@ func (c *change) expect(rows int) {
 	c.rows, c.byID = make([]*row, 0, rows), make(map[job.ID]*row, rows)
 }
 
-// read queues a query for recordColumns, and appends its rows to any found.
-func (c *change) read(found *[]*row, sql string, args ...any) {
-	s := newScanner()
+// read queues a query for recordColumns. It holds the rows, and passes each to found unless that is nil.
+func (c *change) read(found func(*row), s *scanner, sql string, args ...any) {
 	c.tx.Each(func(rows pgx.Rows) error {
 		record, err := s.scan(rows)
 		if err != nil {
 			return err
 		}
-		if r := c.hold(record); found != nil {
-			*found = append(*found, r)
+		r := c.hold(record)
+		if r.seq != record.seq { // it has changed since this try first read it
+			return postgres.ErrLostRace
+		}
+		if found != nil {
+			found(r)
 		}
 		return nil
 	}, sql, args...)
 }
+
+// into collects what a read finds.
+func into(rows *[]*row) func(*row) { return func(r *row) { *rows = append(*rows, r) } }
 
 // lock is the clause that makes a careful read hold its rows.
 func (c *change) lock() string {
@@ -180,7 +188,7 @@ func (c *change) readIDs(ids []job.ID, payload bool) {
 	if c.careful { // locks are taken in one order
 		ids = slices.SortedFunc(slices.Values(ids), func(a, b job.ID) int { return bytes.Compare(a[:], b[:]) })
 	}
-	c.read(nil, `SELECT `+recordColumns+`CASE WHEN $2 THEN j.payload END FROM (SELECT unnest($1::uuid[]) id) wanted,
+	c.read(nil, newScanner(), `SELECT `+recordColumns+`CASE WHEN $2 THEN j.payload END FROM (SELECT unnest($1::uuid[]) id) wanted,
 		LATERAL (SELECT * FROM onceward.inbox i WHERE id = wanted.id`+c.lock()+` LIMIT 1) i JOIN onceward.jobs j ON j.id = i.id`,
 		uuids(ids).Args(payload)...)
 }

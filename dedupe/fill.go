@@ -11,8 +11,10 @@ import (
 	"github.com/onceward/onceward/dedupe/job"
 )
 
-// askBatch bounds the jobs that one turn asks about.
-const askBatch = 2000
+const (
+	askBatch     = 2000 // jobs that one turn asks about
+	probeChoices = 64   // due jobs, of which the least tried becomes a probe
+)
 
 // fill gives the free slots to the sources of work. Their order turns, so that none starves.
 func (t *turn) fill() (err error) {
@@ -85,19 +87,26 @@ func (r *row) scannedAt(work rules.Work, from time.Time) time.Time {
 // startDue starts the jobs that wait in the inbox, after any whose message is given up.
 func (t *turn) startDue(priority job.Priority) error {
 	now := t.lane.now()
-	if err := t.startScanned(rules.Broker.At(priority), t.lane.queues[priority.Rank()].forsaken(now)); err != nil {
+	if err := t.startScanned(rules.Broker.At(priority), t.lane.forsaken(priority, now)); err != nil {
 		return err
 	}
 	return t.startScanned(rules.Send.At(priority), now)
 }
 
 func (t *turn) startScanned(work rules.Work, by time.Time) error {
+	limit, probing := t.room(), t.gate.BreakerOpen(t.lane.policy)
+	if probing {
+		limit *= probeChoices
+	}
 	var rows []*row
-	if !t.scan(&rows, work, by, t.room()) {
+	if !t.scan(&rows, work, by, limit) {
 		return nil
 	}
 	if err := t.flush(); err != nil {
 		return err
+	}
+	if probing {
+		slices.SortStableFunc(rows, func(a, b *row) int { return a.Attempts - b.Attempts })
 	}
 	for _, r := range rows[:min(len(rows), t.room())] {
 		t.start(r)

@@ -65,11 +65,8 @@ func (l *Lane) Learn(agenda *Agenda) {
 // now is never ahead of the database's clock.
 func (l *Lane) now() time.Time { return l.readAt.Add(time.Since(l.readLocal)) }
 
-// Open reports whether the pause and the breaker allow a send, and so whether messages are worth pulling.
-func (l *Lane) Open() bool {
-	sends, _ := l.gate.Sends(l.policy, l.now())
-	return sends > 0
-}
+// Open reports whether messages are worth pulling. An open breaker's probes need none.
+func (l *Lane) Open() bool { return !l.gate.Paused && !l.gate.BreakerOpen(l.policy) }
 
 // Backlog reports whether claimed jobs of this priority already wait for a slot.
 func (l *Lane) Backlog(priority job.Priority) bool {
@@ -78,27 +75,31 @@ func (l *Lane) Backlog(priority job.Priority) bool {
 
 func due(at, now time.Time) bool { return !at.IsZero() && !at.After(now) }
 
-// forsaken is the time before which an unclaimed job's message is given up: the broker has passed it, or is silent.
-func (q queueProgress) forsaken(now time.Time) time.Time {
-	if now.Sub(q.heardAt) > brokerPatience {
+// forsaken is the time before which an unclaimed job is taken without its message: the broker has passed it, or is
+// silent. A probe takes any, since the jobs that opened the breaker may be at fault themselves.
+func (l *Lane) forsaken(priority job.Priority, now time.Time) time.Time {
+	switch queue := l.queues[priority.Rank()]; {
+	case l.gate.BreakerOpen(l.policy):
+		return now
+	case now.Sub(queue.heardAt) > brokerPatience:
 		return now.Add(-brokerPatience)
+	default:
+		return queue.reached.Add(-brokerPatience)
 	}
-	return q.reached.Add(-brokerPatience)
 }
 
 // Wait is how long until a turn can do something, if nothing new arrives. It is at most a minute.
 func (l *Lane) Wait(t *Turn) time.Duration {
 	now := l.now()
-	sends, probeAt := l.gate.Sends(l.policy, now)
+	_, probeAt := l.gate.Sends(l.policy, now)
 	var sendAt time.Time
 	for rank, priority := range job.Priorities {
-		queue := &l.queues[rank]
-		if len(t.Offered[rank]) > 0 || sends == 0 {
-			queue.heardAt = now
+		if len(t.Offered[rank]) > 0 || !l.Open() {
+			l.queues[rank].heardAt = now
 		}
 		if len(t.Offered[rank]) > 0 {
 			sendAt = rules.Earliest(sendAt, now)
-		} else if due(l.next[rules.Broker.At(priority)], queue.forsaken(now)) {
+		} else if due(l.next[rules.Broker.At(priority)], l.forsaken(priority, now)) {
 			sendAt = rules.Earliest(sendAt, rules.Latest(now, l.restUntil))
 		}
 		sendAt = rules.Earliest(sendAt, l.dueAt(rules.Send.At(priority)))

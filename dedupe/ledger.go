@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/internal/batch"
@@ -44,6 +45,7 @@ type Ledger struct {
 	options  Options
 	salt     []byte
 	webhooks *batch.Group[job.Webhook]
+	searches *semaphore.Weighted
 }
 
 // Migrate creates or upgrades the schema at url, and returns how many migrations it applied.
@@ -73,7 +75,7 @@ func Open(ctx context.Context, url string, options Options) (*Ledger, error) {
 		db.Close()
 		return nil, err
 	}
-	l := &Ledger{db: db, options: options, salt: salts[0]}
+	l := &Ledger{db: db, options: options, salt: salts[0], searches: semaphore.NewWeighted(maxSearches)}
 	l.webhooks = batch.New(l.commitWebhooks)
 	return l, nil
 }

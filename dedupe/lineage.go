@@ -4,8 +4,6 @@ import (
 	"hash/fnv"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/onceward/onceward/dedupe/internal/rules"
 	"github.com/onceward/onceward/internal/postgres"
 )
@@ -54,16 +52,11 @@ func (c *change) readLineages(keys []lineageKey) {
 	if wanted.Len() == 0 {
 		return
 	}
-	s := newScanner()
-	c.tx.Each(func(rows pgx.Rows) error {
-		record, err := s.scan(rows)
-		if err == nil {
-			lineage := c.lineages[record.lineage()]
-			at, _ := slices.BinarySearchFunc(lineage, record.Revision, func(r *row, revision int) int { return r.Revision - revision })
-			c.lineages[record.lineage()] = slices.Insert(lineage, at, c.hold(record))
-		}
-		return err
-	}, `SELECT `+recordColumns+`NULL::bytea
+	c.read(func(r *row) {
+		lineage := c.lineages[r.lineage()]
+		at, _ := slices.BinarySearchFunc(lineage, r.Revision, func(r *row, revision int) int { return r.Revision - revision })
+		c.lineages[r.lineage()] = slices.Insert(lineage, at, r)
+	}, newScanner(), `SELECT `+recordColumns+`NULL::bytea
 		FROM unnest($1::text[], $2::text[], $3::text[], $4::text[]) w(business_key, tenant, supplier, operation),
 			LATERAL (SELECT * FROM onceward.jobs j
 				WHERE (j.business_key, j.tenant, j.supplier, j.operation) = (w.business_key, w.tenant, w.supplier, w.operation) OFFSET 0) j

@@ -13,7 +13,10 @@ import (
 	"github.com/onceward/onceward/internal/postgres"
 )
 
-const defaultPage = 100
+const (
+	defaultPage = 100
+	maxSearches = 3 // lists that may be slow run this many at once, which leaves connections for submits
+)
 
 var errPageFull = errors.New("the page is full")
 
@@ -23,6 +26,12 @@ func (l *Ledger) List(ctx context.Context, scope Scope, filter job.Filter) (job.
 	where, err := conditionsOf(scope, filter, limit)
 	if err != nil {
 		return job.Page{}, err
+	}
+	if len(filter.IDs)+len(filter.IdempotencyKeys) == 0 {
+		if err := l.searches.Acquire(ctx, 1); err != nil {
+			return job.Page{}, err
+		}
+		defer l.searches.Release(1)
 	}
 	payload, order := "NULL::bytea", "DESC"
 	if filter.IncludePayload {

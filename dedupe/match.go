@@ -1,6 +1,7 @@
 package dedupe
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -44,44 +45,74 @@ func (n namedJobs) of(hook job.Webhook) []*row {
 	return n.bySupplierID[[2]string{hook.Supplier, hook.Report.SupplierID}]
 }
 
+// superseded returns the latest revision that a report names by its supplier ID alone, if a higher one exists.
+func (n namedJobs) superseded(hook job.Webhook) *row {
+	jobs := n.of(hook)
+	if len(jobs) == 0 || jobs[0].DispatchID == hook.DispatchID || latestRevision(jobs).SupersededBy.IsZero() {
+		return nil
+	}
+	return latestRevision(jobs)
+}
+
+// mayBeEarly reports whether a job that has no supplier ID yet may be the one that a report is about.
+func (c *change) mayBeEarly(named namedJobs, hook job.Webhook) bool {
+	if r := named.superseded(hook); r != nil {
+		return slices.ContainsFunc(c.lineages[r.lineage()], func(later *row) bool {
+			return later.Revision > r.Revision && later.SupplierID == "" && (later.Attempt != nil || later.InDoubt())
+		})
+	}
+	return len(named.of(hook)) == 0
+}
+
+func latestRevision(jobs []*row) *row {
+	return slices.MaxFunc(jobs, func(a, b *row) int { return a.Revision - b.Revision })
+}
+
 func (c *change) readNamed(hooks []job.Webhook) (namedJobs, error) {
 	named := namedJobs{map[job.DispatchID]*row{}, map[[2]string][]*row{}}
 	if err := c.readInto(named, hooks); err != nil {
 		return named, err
 	}
 	early := slices.DeleteFunc(slices.Clone(hooks), func(hook job.Webhook) bool {
-		return len(named.of(hook)) > 0 || hook.Report.Finding != job.Found || hook.Report.SupplierID == ""
+		return len(named.of(hook)) > 0 && named.superseded(hook) == nil || hook.Report.Finding != job.Found || hook.Report.SupplierID == ""
 	})
 	if len(early) == 0 {
 		return named, nil
 	}
 	var suppliers []string
+	var lineages []lineageKey
 	for _, hook := range early {
 		suppliers = append(suppliers, hook.Supplier)
+		if r := named.superseded(hook); r != nil {
+			lineages = append(lineages, r.lineage())
+		}
 	}
 	for _, supplier := range slices.Compact(slices.Sorted(slices.Values(suppliers))) {
 		c.lockReports(supplier, exclusively)
 	}
+	c.readLineages(lineages)
 	return named, c.readInto(named, early)
 }
 
 func (c *change) readInto(named namedJobs, hooks []job.Webhook) error {
 	var found []*row
 	var dispatchIDs []job.DispatchID
-	var supplierIDs []string
+	supplierIDs := map[string][]string{}
 	for _, hook := range hooks {
 		if hook.DispatchID != (job.DispatchID{}) {
 			dispatchIDs = append(dispatchIDs, hook.DispatchID)
 		}
 		if hook.Report.SupplierID != "" {
-			supplierIDs = append(supplierIDs, hook.Report.SupplierID)
+			supplierIDs[hook.Supplier] = append(supplierIDs[hook.Supplier], hook.Report.SupplierID)
 		}
 	}
 	if len(dispatchIDs) > 0 {
-		c.read(&found, `SELECT `+recordColumns+`NULL::bytea FROM onceward.jobs j JOIN onceward.inbox i ON i.id = j.id
+		c.read(into(&found), newScanner(), `SELECT `+recordColumns+`NULL::bytea FROM onceward.jobs j JOIN onceward.inbox i ON i.id = j.id
 			WHERE j.dispatch_id = ANY ($1::uuid[])`+c.lock(), uuids(dispatchIDs).Args()...)
 	}
-	c.readSupplierIDs(&found, supplierIDs)
+	for _, supplier := range slices.Sorted(maps.Keys(supplierIDs)) {
+		c.readSupplierIDs(&found, supplier, supplierIDs[supplier])
+	}
 	err := c.tx.Flush()
 	for _, r := range found {
 		named.learn(r)
@@ -89,10 +120,14 @@ func (c *change) readInto(named namedJobs, hooks []job.Webhook) error {
 	return err
 }
 
-func (c *change) readSupplierIDs(found *[]*row, supplierIDs []string) {
+// maxHolders bounds the jobs, newest first, that are read for one supplier ID.
+const maxHolders = 20
+
+func (c *change) readSupplierIDs(found *[]*row, supplier string, supplierIDs []string) {
 	if len(supplierIDs) > 0 {
-		c.read(found, `SELECT `+recordColumns+`NULL::bytea FROM onceward.inbox i JOIN onceward.jobs j ON j.id = i.id
-			WHERE i.supplier_id = ANY ($1::text[])`+c.lock(), supplierIDs)
+		c.read(into(found), newScanner(), `SELECT `+recordColumns+`NULL::bytea FROM (SELECT DISTINCT unnest($2::text[]) COLLATE "C" id) wanted,
+			LATERAL (SELECT id FROM onceward.inbox WHERE supplier_id = wanted.id AND supplier = $1 ORDER BY id DESC LIMIT $3) holders
+			JOIN onceward.inbox i ON i.id = holders.id JOIN onceward.jobs j ON j.id = i.id`+c.lock(), supplier, supplierIDs, maxHolders)
 	}
 }
 

@@ -33,7 +33,7 @@ func (l *Ledger) Restored(ctx context.Context, since time.Time) (int, error) {
 		var changed int
 		err = l.transact(ctx, false, func(c *change) error {
 			rows, changed = nil, 0
-			c.read(&rows, `SELECT `+recordColumns+`NULL::bytea FROM onceward.inbox_open i JOIN onceward.jobs j ON j.id = i.id
+			c.read(into(&rows), newScanner(), `SELECT `+recordColumns+`NULL::bytea FROM onceward.inbox_open i JOIN onceward.jobs j ON j.id = i.id
 				WHERE i.id > $1 ORDER BY i.id LIMIT $2`, [16]byte(after), restoreBatch)
 			if err := c.tx.Flush(); err != nil {
 				return err

@@ -57,11 +57,12 @@ func (l *Ledger) NewScout(suppliers []string) *Scout {
 	return &Scout{ledger: l, suppliers: suppliers, floors: make([]schedule, len(suppliers))}
 }
 
+// scoutWork finds the first due time in each range. Work 0 is the deadlines, and 1 to 3 wait for the broker.
 const scoutWork = `SELECT * FROM (SELECT w.position, w.work, CASE w.work
 		WHEN 0 THEN (SELECT deadline FROM onceward.inbox_open
 			WHERE supplier = w.supplier AND deadline BETWEEN w.floor AND now() + $5::interval ORDER BY deadline LIMIT 1)
 		ELSE (SELECT due_at FROM onceward.inbox_open WHERE supplier = w.supplier AND work = w.work
-			AND due_at BETWEEN w.floor AND now() + CASE WHEN w.work < 4 THEN $6::interval ELSE $5 END ORDER BY due_at LIMIT 1) END at
+			AND due_at BETWEEN w.floor AND now() + CASE WHEN w.work BETWEEN 1 AND 3 THEN $6::interval ELSE $5 END ORDER BY due_at LIMIT 1) END at
 	FROM unnest($1::int[], $2::text[], $3::int[], $4::timestamptz[]) w(position, supplier, work, floor) OFFSET 0) found WHERE at IS NOT NULL`
 
 // Look returns an agenda for each supplier, in order.
@@ -117,14 +118,14 @@ func (s *Scout) Look(ctx context.Context) ([]Agenda, error) {
 
 // readDue queues a read of a supplier's work that is due in a range, soonest first. It locks the rows and skips locked ones.
 func (c *change) readDue(found *[]*row, supplier string, work rules.Work, from, to time.Time, limit int, payload bool) {
-	c.read(found, `SELECT `+recordColumns+`CASE WHEN $6 THEN j.payload END FROM (
+	c.read(into(found), newScanner(), `SELECT `+recordColumns+`CASE WHEN $6 THEN j.payload END FROM (
 			SELECT * FROM onceward.inbox_open WHERE `+dueRange(work)+` LIMIT $5 FOR NO KEY UPDATE SKIP LOCKED
 		) i JOIN onceward.jobs j ON j.id = i.id`, supplier, work, from, to, limit, payload)
 }
 
 // dueRange selects and orders the rows of supplier $1 whose work $2 is due from $3 to $4.
 func dueRange(work rules.Work) string {
-	if work == deadlines {
+	if work == deadlines { // which needs no $2, but PostgreSQL must learn its type
 		return "supplier = $1 AND $2::smallint = 0 AND deadline BETWEEN $3 AND $4 ORDER BY deadline"
 	}
 	return "supplier = $1 AND work = $2 AND due_at BETWEEN $3 AND $4 ORDER BY due_at"
@@ -148,7 +149,8 @@ func (l *Ledger) Republish(ctx context.Context, supplier string, priority job.Pr
 				return err
 			}
 			for _, r := range rows {
-				if reached, stamp = r.DueAt, c.tx.Now; c.apply(r, rules.Republish{}, "").Call {
+				reached, stamp = r.DueAt, c.tx.Now
+				if c.apply(r, rules.Republish{}, "").Call {
 					ids = append(ids, r.ID)
 				}
 			}

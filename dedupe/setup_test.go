@@ -121,3 +121,21 @@ func (b *bench) duplicates(id job.ID) map[job.Cause]int64 {
 	}
 	return counts
 }
+
+func (b *bench) act(id job.ID, verb job.Verb, outcome job.Resolution) {
+	b.t.Helper()
+	seen := b.job(id)
+	must(b.Act(b.t.Context(), shop, "operator", id, verb, job.Action{Reason: "checked", Version: seen.Version, Fingerprint: seen.Fingerprint, Outcome: outcome}))(b.t)
+}
+
+var (
+	tracked = job.Policy{Webhook: true, Operations: map[string]job.Operation{"": {Tracked: true}}}
+	done    = job.Report{Finding: job.Found, Evidence: job.Evidence{Status: "done", Phase: job.PhaseCompleted}}
+)
+
+func (b *bench) reportDone(eventID, supplierID string) {
+	b.t.Helper()
+	hook := job.Webhook{Supplier: "acme", EventID: eventID, Report: done}
+	hook.Report.SupplierID = supplierID
+	must(0, b.Report(b.t.Context(), hook))(b.t)
+}

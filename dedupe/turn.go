@@ -77,7 +77,8 @@ func (l *Lane) Take(ctx context.Context, in *Turn) (Grant, error) {
 		t = &turn{change: c, Turn: in, lane: l, next: l.next}
 		return t.run()
 	})
-	if l.failed = err != nil; l.failed {
+	l.failed = err != nil
+	if l.failed {
 		l.suspect(t)
 		return Grant{}, err
 	}
@@ -142,7 +143,7 @@ func (t *turn) run() error {
 	}
 	charged := len(t.Calls)
 	for _, call := range t.Calls {
-		charged += min(len(call.Witnesses), 1)
+		charged += len(call.Witnesses)
 	}
 	t.gate.Charge(l.policy, l.worker, charged, t.Busy+len(t.Calls), t.tx.Now)
 	return t.writeGate(t.gate)
@@ -166,11 +167,16 @@ func (t *turn) readEnded() {
 	t.readIDs(ids, false)
 }
 
-// flush sends the queued reads. The first one opens the turn: what has ended is recorded before anything begins.
+// flush sends the queued reads. The first, whichever source of work asks for it, also opens the turn.
 func (t *turn) flush() error {
 	if err := t.tx.Flush(); err != nil || t.opened {
 		return err
 	}
+	return t.open()
+}
+
+// open records whatever has ended, and learns from that and the gate how much may begin.
+func (t *turn) open() error {
 	t.opened = true
 	for id := range t.lane.unconfirmed {
 		if r := t.byID[id]; r != nil {
@@ -222,7 +228,8 @@ func (t *turn) measure(gate *rules.Gate, now time.Time) {
 	l := t.lane
 	t.sends, _ = gate.Sends(l.policy, now)
 	t.calls, _ = gate.Calls(l.policy, l.worker, t.Busy, now)
-	if t.calls = min(t.calls, l.policy.Concurrency-t.Busy); t.Stopping {
+	t.calls = min(t.calls, l.policy.Concurrency-t.Busy)
+	if t.Stopping {
 		t.calls = 0
 	}
 }

@@ -51,10 +51,9 @@ func TestAnyAnswerCanBeRecorded(t *testing.T) {
 }
 
 func TestAnAnswerIsRecordedOnARowThatChangedMeanwhile(t *testing.T) {
-	b := newBench(t, job.Policy{Webhook: true, Operations: map[string]job.Operation{"": {Tracked: true}}})
+	b := newBench(t, tracked)
 	id, lane := b.acceptMany(1)[0], b.lane("worker")
 	calls := b.take(lane, offer(id))
-	done := job.Report{Finding: job.Found, Evidence: job.Evidence{SupplierID: "o1", Status: "done", Phase: job.PhaseCompleted}}
 	must(0, b.Report(t.Context(), job.Webhook{Supplier: "acme", EventID: "1", DispatchID: b.job(id).DispatchID, Report: done}))(t)
 	calls[0].Answer = placed("o1")
 	b.take(lane, &Turn{Ended: calls})
@@ -63,14 +62,12 @@ func TestAnAnswerIsRecordedOnARowThatChangedMeanwhile(t *testing.T) {
 }
 
 func TestAnEarlyReportWaitsForItsSupplierID(t *testing.T) {
-	b := newBench(t, job.Policy{Webhook: true, Operations: map[string]job.Operation{"": {Tracked: true}}})
+	b := newBench(t, tracked)
 	id := b.acceptMany(1)[0]
-	done := job.Report{Finding: job.Found, Evidence: job.Evidence{SupplierID: "o1", Status: "done", Phase: job.PhaseCompleted}}
-	report := func() { must(0, b.Report(t.Context(), job.Webhook{Supplier: "acme", EventID: "1", Report: done}))(t) }
-	report()
-	report()
+	b.reportDone("1", "o1")
+	b.reportDone("1", "o1")
 	b.send(id, placed("o1"))
-	report()
+	b.reportDone("1", "o1")
 	equal(t, "the state", b.job(id).State, job.Completed)
 	equal(t, "redeliveries", b.duplicates(id)[job.WebhookRedelivery], 2)
 }
@@ -139,4 +136,22 @@ func TestAPauseHoldsEveryLane(t *testing.T) {
 	must(0, b.Resume(t.Context(), "acme"))(t)
 	lane.Learn(b.agenda())
 	equal(t, "calls afterwards", len(b.take(lane, offer(id))), 1)
+}
+
+func TestAProbeIsNotOneOfTheJobsThatOpenedTheBreaker(t *testing.T) {
+	for name, parked := range map[string]bool{"unclaimed": false, "parked": true} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, job.Policy{DedupesFor: job.Forever, Breaker: job.Breaker{Wait: time.Nanosecond}, Retry: job.Retry{First: time.Nanosecond}})
+			lane := b.lane("worker")
+			b.take(lane, &Turn{Ended: b.take(lane, offer(b.acceptMany(10)...)), Stopping: true})
+			good := b.accept(order("good", `{}`))[0]
+			if parked {
+				b.take(lane, &Turn{Offered: [3][]job.ID{1: {good}}, Overdue: [3]int{1: 1}, Stopping: true})
+			}
+			testenv.Eventually(t, "the job has waited", func() bool { return parked || b.agenda().Unclaimed(job.Normal) })
+			lane.Learn(b.agenda())
+			probes := b.take(lane, &Turn{})
+			equal(t, "the one probe is the job that was never tried", len(probes) == 1 && probes[0].Jobs[0].ID == good, true)
+		})
+	}
 }

@@ -52,31 +52,33 @@ func (c *change) applyWebhooks(hooks []job.Webhook, ids [][16]byte, stored repor
 	var inserts postgres.Columns
 	var earlyRepeats [][16]byte
 	for i, hook := range hooks {
-		jobs := named.of(hook)
+		jobs, early := named.of(hook), c.mayBeEarly(named, hook)
 		jobID, repeated := stored[ids[i]]
 		switch {
 		case hook.Report.Finding != job.Found:
 			c.applyReport(jobs, hook.Supplier, hook.Report)
-		case repeated && jobID.IsZero() && len(jobs) == 0:
+		case repeated && jobID.IsZero() && early:
 			earlyRepeats = append(earlyRepeats, ids[i])
 		case repeated && !jobID.IsZero():
 			if r := c.byID[jobID]; r != nil {
 				c.meetDuplicate(r, job.WebhookRedelivery, hook.Supplier, trace.SpanContext{})
 			}
-		case repeated: // it named only a dispatch ID, whose job has been submitted since
+		case repeated: // it was kept for a job that has come since, or that got another supplier ID
 			stored[ids[i]] = c.applyReport(jobs, hook.Supplier, hook.Report)
 			c.tx.Queue(markApplied, [][16]byte{ids[i]}, [][16]byte{stored[ids[i]]})
 		default:
+			jobID = c.applyReport(jobs, hook.Supplier, hook.Report)
+			named.learn(c.byID[jobID])
 			var content []byte
-			if jobID = c.applyReport(jobs, hook.Supplier, hook.Report); jobID.IsZero() {
+			if early {
 				var err error
+				jobID = job.ID{}
 				if content, err = encode(&hook.Report); err != nil {
 					return err
 				}
 			}
 			stored[ids[i]] = jobID
 			inserts.Row().UUID(ids[i]).UUID(jobID).Text(hook.Supplier).TextOrNull(hook.Report.SupplierID).Bytes(content)
-			named.learn(c.byID[jobID])
 		}
 	}
 	c.queue(`INSERT INTO onceward.reports (id, job_id, supplier, supplier_id, report, received_at)
@@ -94,7 +96,7 @@ func (c *change) applyReport(jobs []*row, supplier string, report job.Report) jo
 	if len(jobs) == 0 {
 		return job.ID{}
 	}
-	latest := slices.MaxFunc(jobs, func(a, b *row) int { return a.Revision - b.Revision })
+	latest := latestRevision(jobs)
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(r *row) bool { return r != latest && r.BusinessKey != "" && r.lineage() == latest.lineage() })
 	if len(jobs) > 1 {
 		report = job.Report{Finding: job.Hint}

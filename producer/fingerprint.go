@@ -34,9 +34,7 @@ func fingerprint(r *job.Request) (job.Fingerprint, *job.Error) {
 	defer scratch.Put(buffer)
 	input := appendTexts((*buffer)[:0], r.Supplier, r.Operation, r.BusinessKey)
 	input = binary.BigEndian.AppendUint32(input, uint32(r.Revision))
-	if input = append(input, 0); r.RequiresApproval {
-		input[len(input)-1] = 1
-	}
+	input, _ = binary.Append(input, binary.BigEndian, r.RequiresApproval)
 	input = binary.BigEndian.AppendUint32(input, uint32(len(r.Params)))
 	if len(r.Params) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(r.Params)) {
@@ -44,7 +42,8 @@ func fingerprint(r *job.Request) (job.Fingerprint, *job.Error) {
 		}
 	}
 	input, err := jsontext.AppendFormat(input, r.Payload, canonical)
-	if *buffer = input; err != nil {
+	*buffer = input
+	if err != nil {
 		return job.Fingerprint{}, payloadError(err)
 	}
 	return sha256.Sum256(input), nil

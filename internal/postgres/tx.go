@@ -25,13 +25,21 @@ const settings = `SELECT
 	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
 
+// endStalled frees the locks of an Onceward process that froze or was cut off in the middle of a message. PostgreSQL does
+// not count such a session as idle, and would wait hours for it. To its process this is one more unconfirmed commit.
+const endStalled = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+	WHERE datname = current_database() AND usename = session_user AND application_name = current_setting('application_name')
+		AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite') AND state_change < now() - interval '5 seconds'`
+
+const lockTimeout = "55P03"
+
 // Patience is how long a transaction waits for a lock before it counts as having lost a race.
 type Patience string
 
 // The patiences.
 const (
 	Hasty   Patience = "100ms" // for a first try that takes locks in any order: shorter than deadlock detection
-	Patient Patience = "10s"
+	Patient Patience = "3s"
 )
 
 // Tx is a READ COMMITTED transaction whose statements travel together: they are queued, and sent by Flush or the commit.
@@ -65,6 +73,9 @@ func (db *DB) Transact(ctx context.Context, patience Patience, work func(*Tx) er
 		db.pool.Reset() // whatever broke this connection probably broke the idle ones
 	} else if server.TxStatus() != 'I' {
 		_, _ = conn.Exec(ctx, "ROLLBACK")
+	}
+	if patience == Patient && sqlState(err) == lockTimeout {
+		_, _ = conn.Exec(ctx, endStalled) // the next lock timeout tries again
 	}
 	return err
 }
@@ -105,7 +116,7 @@ var ErrLostRace = errors.New("another transaction came first")
 // LostRace reports whether another transaction came first. Nothing was committed, and reading again will help.
 func LostRace(err error) bool {
 	switch sqlState(err) {
-	case "40001", "40P01", "55P03", "23505": // serialization failure, deadlock, lock timeout, unique violation
+	case "40001", "40P01", "23505", lockTimeout: // serialization failure, deadlock, unique violation
 		return true
 	}
 	return errors.Is(err, ErrLostRace)

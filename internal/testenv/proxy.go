@@ -11,10 +11,16 @@ import (
 	"testing"
 )
 
-// PostgresProxy passes connections on to a database, and can lose the answer to a commit that happened.
+// PostgresProxy passes connections on to a database, and can stall a message or lose the answer to a commit that happened.
 type PostgresProxy struct {
 	URL             string
 	toDrop, dropped atomic.Int64
+	stall           atomic.Pointer[stall]
+}
+
+type stall struct {
+	marker string
+	during func()
 }
 
 // ProxyPostgres starts a proxy that lives as long as the test.
@@ -47,6 +53,24 @@ func ProxyPostgres(t testing.TB, databaseURL string) *PostgresProxy {
 // DropCommitAnswers cuts the connection in place of the answer to each of the next n commits.
 func (p *PostgresProxy) DropCommitAnswers(n int) { p.toDrop.Store(int64(n)) }
 
+// Stall holds back the next message to the server that has the marker in it, from the marker on, until during returns.
+func (p *PostgresProxy) Stall(marker string, during func()) { p.stall.Store(&stall{marker, during}) }
+
+type stalling struct {
+	server io.Writer
+	proxy  *PostgresProxy
+}
+
+func (s stalling) Write(data []byte) (int, error) {
+	stall, sent := s.proxy.stall.Load(), 0
+	if stall != nil && bytes.Contains(data, []byte(stall.marker)) && s.proxy.stall.CompareAndSwap(stall, nil) {
+		sent, _ = s.server.Write(data[:bytes.Index(data, []byte(stall.marker))])
+		stall.during()
+	}
+	n, err := s.server.Write(data[sent:])
+	return sent + n, err
+}
+
 // Dropped counts the answers that were lost.
 func (p *PostgresProxy) Dropped() int { return int(p.dropped.Load()) }
 
@@ -58,7 +82,7 @@ func (p *PostgresProxy) serve(client net.Conn, address string) {
 	}
 	defer server.Close()
 	go func() {
-		_, _ = io.Copy(server, client)
+		_, _ = io.Copy(stalling{server, p}, client)
 		_ = server.Close()
 	}()
 	from, to := bufio.NewReaderSize(server, 64<<10), bufio.NewWriterSize(client, 64<<10)

@@ -133,6 +133,7 @@ func (Tick) apply(*decision) error { return nil }
 type Republish struct{}
 
 func (Republish) apply(d *decision) error {
+	d.inBroker = d.inBroker && !d.DueAt.After(d.UpdatedAt) // a job that is lost twice goes on without the broker
 	d.settle()
 	if d.Work.IsBroker() {
 		d.DueAt, d.call = d.now, true

@@ -36,6 +36,7 @@ func TestMessages(t *testing.T) {
 		"after its send":    `start; answer placed; deliver > completed !duplicate bare; deliver > queue_redelivery`,
 		"after a cancel":    `cancel; deliver > cancelled !duplicate`,
 		"lost":              `republish at=1m > call broker due=1m0s; deliver; republish > same !call`,
+		"lost twice":        `republish at=1m > call broker; republish at=2m > queued send !call`,
 		"lost and expired":  `submit expires_at=1m; republish at=1m > cancelled !call`,
 		"keeps its place":   `deliver at=1s; tick at=1m > same due=1s`,
 		"unknown operation": `set operation=new; start > queued !call due=10s; set operation=default; start > call attempts=1`,

@@ -23,7 +23,7 @@ func (l Lineage) apply(d *decision) error {
 	if d.Placed() || d.State.Final() {
 		return nil
 	}
-	if d.Attempt != nil || d.InDoubt() {
+	if d.Attempt != nil || d.InDoubt() && d.Attempts > 0 {
 		l.Previous = d.Lineage.Previous // a resend must carry the same bytes
 	}
 	if l.Behind != d.Lineage.Behind {
