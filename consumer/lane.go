@@ -97,7 +97,7 @@ func (l *lane) awaitTurn(ctx context.Context) bool {
 			var held time.Duration
 			l.turn.Offered[rank] = q.ids
 			l.turn.Overdue[rank], held = q.overdue(l.turn.Stopping)
-			wait = min(wait, held)
+			wait = min(wait, held, q.acknowledge(l.turn.Stopping))
 			q.want(l.ledger, 2*l.policy.Concurrency-l.turn.Busy)
 		}
 		if wait = min(wait, l.ledger.Wait(&l.turn)); wait == 0 {
@@ -152,7 +152,7 @@ func (l *lane) receive(m message, open bool) {
 	}
 }
 
-// takeTurn commits, and only then calls and acknowledges.
+// takeTurn commits, and only then makes the calls and lets messages be acknowledged.
 func (l *lane) takeTurn(ctx context.Context) error {
 	began := time.Now()
 	grant, err := l.ledger.Take(context.WithoutCancel(ctx), &l.turn)
@@ -175,7 +175,7 @@ func (l *lane) takeTurn(ctx context.Context) error {
 		l.calls <- call
 	}
 	for rank, q := range l.queues {
-		q.acknowledge(grant.Claimed[rank], grant.Parked[rank])
+		q.release(grant.Claimed[rank], grant.Parked[rank])
 	}
 	return nil
 }

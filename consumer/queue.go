@@ -17,8 +17,10 @@ const (
 	holdFor = 500 * time.Millisecond
 	// parkedPause is how long parked jobs stop further pulls.
 	parkedPause = 5 * time.Second
-	maxFetch    = 64 // messages
-	fetchWait   = 5 * time.Second
+	// ackAfter gathers acknowledgements. Each one that empties the stream makes the broker replace a file.
+	ackAfter  = 100 * time.Millisecond
+	maxFetch  = 64 // messages
+	fetchWait = 5 * time.Second
 	// idleFetches is how many empty fetches pass before the consumer is checked: a missing one may just be silent.
 	idleFetches = 6
 )
@@ -31,6 +33,9 @@ type queue struct {
 	held     []message
 	ids      []job.ID // of the held messages, less those already claimed
 	parkedAt time.Time
+
+	claimed []jetstream.Msg // whose jobs are all committed to the inbox
+	ackAt   time.Time
 }
 
 type message struct {
@@ -57,8 +62,8 @@ func (q *queue) overdue(all bool) (n int, wait time.Duration) {
 	return n, time.Minute
 }
 
-// acknowledge follows the commit that claimed the first IDs. A lost acknowledgement only costs a redelivery.
-func (q *queue) acknowledge(claimed int, parked bool) {
+// release follows the commit that claimed the first IDs.
+func (q *queue) release(claimed int, parked bool) {
 	q.ids = q.ids[claimed:]
 	if parked {
 		q.parkedAt = time.Now()
@@ -70,9 +75,23 @@ func (q *queue) acknowledge(claimed int, parked bool) {
 			return
 		}
 		claimed -= m.unclaimed
-		_ = m.Ack()
-		q.held = q.held[1:]
+		if len(q.claimed) == 0 {
+			q.ackAt = time.Now().Add(ackAfter)
+		}
+		q.claimed, q.held = append(q.claimed, m.Msg), q.held[1:]
 	}
+}
+
+// acknowledge returns how long until it must be called again. A lost acknowledgement only costs a redelivery.
+func (q *queue) acknowledge(now bool) time.Duration {
+	if wait := time.Until(q.ackAt); wait > 0 && !now {
+		return wait
+	}
+	for _, m := range q.claimed {
+		_ = m.Ack()
+	}
+	q.claimed = nil
+	return time.Minute
 }
 
 // want lets pull fetch more while the lane can use them. A backlog is otherwise left in the broker.

@@ -33,6 +33,7 @@ var (
 var features = []feature{
 	{"single", acme(), rate(workload{shape: single}, 1)},
 	{"bulk", acme(), rate(workload{shape: bulk}, 1)},
+	{"latency", acme(), latency},
 	{"nats", acme(), overNATS},
 	{"tiny", acme(), rate(workload{shape: bulk, payloadBytes: 20}, 1)},
 	{"huge", acme(), rate(workload{shape: shape{clients: 32, perCall: 1}, payloadBytes: 200 << 10}, 50)},
@@ -110,6 +111,11 @@ func medianOf(unit string, run func() float64) string {
 		rates = append(rates, run())
 	}
 	return fmt.Sprintf("%.0f %s", median(rates), unit)
+}
+
+func latency(o *onceward) string {
+	sorted := o.latencies(200, latencySeconds)
+	return fmt.Sprintf("p50 %.2f ms, p99 %.2f ms", milliseconds(sorted[len(sorted)/2]), milliseconds(sorted[len(sorted)*99/100]))
 }
 
 func withBusinessKeys(o *onceward) string {

@@ -20,7 +20,7 @@ const Timeout = 15 * time.Second
 //   - Statements are planned once, and by index even if the table was empty then.
 const settings = `SELECT
 	set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true),
-	set_config('idle_in_transaction_session_timeout', '5s', true), set_config('lock_timeout', $1, true),
+	set_config('idle_in_transaction_session_timeout', '2s', true), set_config('lock_timeout', $1, true),
 	set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
 	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`

@@ -15,7 +15,7 @@ import (
 
 // A message is a stamp, the database's time in microseconds at which its jobs were published, followed by their IDs.
 const (
-	MaxIDs     = 64
+	MaxIDs     = 128
 	stampBytes = 8
 	idBytes    = len(job.ID{})
 )
