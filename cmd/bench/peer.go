@@ -66,10 +66,10 @@ func servePeer(name string) {
 	})))
 }
 
-func peerPool(connections int32) *pgxpool.Pool {
+func peerPool(connections int32, deadlockTimeout string) *pgxpool.Pool {
 	config := must(pgxpool.ParseConfig(os.Getenv("BENCH_DATABASE")))
 	config.MaxConns = connections
-	config.ConnConfig.RuntimeParams["deadlock_timeout"] = "20ms" // River's repeated inserts can deadlock with its completions
+	config.ConnConfig.RuntimeParams["deadlock_timeout"] = deadlockTimeout
 	return must(pgxpool.NewWithConfig(background, config))
 }
 
