@@ -90,17 +90,8 @@ func (l *lane) run(ctx context.Context) error {
 // awaitTurn gathers what arrives until a turn has something to do. It returns false once the lane has stopped.
 func (l *lane) awaitTurn(ctx context.Context) bool {
 	for {
-		l.gather()
-		l.turn.Stopping = ctx.Err() != nil
-		wait := time.Minute
-		for rank, q := range l.queues {
-			var held time.Duration
-			l.turn.Offered[rank] = q.ids
-			l.turn.Overdue[rank], held = q.overdue(l.turn.Stopping)
-			wait = min(wait, held, q.acknowledge(l.turn.Stopping))
-			q.want(l.ledger, 2*l.policy.Concurrency-l.turn.Busy)
-		}
-		if wait = min(wait, l.ledger.Wait(&l.turn)); wait == 0 {
+		wait := l.review(ctx)
+		if wait == 0 {
 			return true
 		}
 		stop := ctx.Done()
@@ -123,8 +114,8 @@ func (l *lane) awaitTurn(ctx context.Context) bool {
 	}
 }
 
-// gather takes in what has already arrived.
-func (l *lane) gather() {
+// review puts what has arrived into the next turn, and returns how long until that turn has something to do.
+func (l *lane) review(ctx context.Context) time.Duration {
 	for range len(l.ended) {
 		l.end(<-l.ended)
 	}
@@ -134,6 +125,16 @@ func (l *lane) gather() {
 	if agenda, ok := l.agendas.take(); ok {
 		l.ledger.Learn(agenda)
 	}
+	l.turn.Stopping = ctx.Err() != nil
+	wait := time.Minute
+	for rank, q := range l.queues {
+		var held time.Duration
+		l.turn.Offered[rank] = q.ids
+		l.turn.Overdue[rank], held = q.overdue(l.turn.Stopping)
+		wait = min(wait, held, q.acknowledge(l.turn.Stopping))
+		q.want(l.ledger, 2*l.policy.Concurrency-l.turn.Busy)
+	}
+	return min(wait, l.ledger.Wait(&l.turn))
 }
 
 func (l *lane) end(call *dedupe.Call) {

@@ -29,6 +29,12 @@ CREATE TABLE onceward.jobs (
     business_key text COLLATE "C",
     alias_of     uuid                  -- this key met an existing business key and stands for that job; it has no inbox row
 );
+-- +goose StatementBegin
+DO $$ BEGIN
+    ALTER TABLE onceward.jobs ALTER payload SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN -- a server built without lz4 keeps its slower default
+END $$;
+-- +goose StatementEnd
 CREATE UNIQUE INDEX jobs_business_key ON onceward.jobs (business_key, tenant, supplier, operation, revision) WHERE business_key IS NOT NULL;
 CREATE INDEX jobs_likeness ON onceward.jobs (likeness);
 CREATE INDEX jobs_metadata ON onceward.jobs USING gin (metadata jsonb_path_ops) WHERE metadata IS NOT NULL;
