@@ -125,6 +125,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/onceward/onceward/dedupe
+            - github.com/onceward/onceward/supplier$
             - github.com/onceward/onceward/internal/
           deny:
             - { pkg: github.com/onceward/onceward/, desc: the producer only accepts and publishes }
