@@ -128,7 +128,7 @@ func TestWaitingBacklogIsNotPublishedTwice(t *testing.T) {
 	testenv.Eventually(t, "the consumers", func() bool { return jobStream(t, js).CachedInfo().State.Consumers == len(job.Priorities) })
 	f.Worker()
 
-	const backlog = 10 * stream.MaxIDs // It outlasts every wait after which a job counts as lost.
+	const backlog = 5 * stream.MaxIDs // One call submits it, and it outlasts every wait after which a job counts as lost.
 	f.SubmitAll(fleet.Requests("acme", "order", backlog)...)
 	acme.AwaitRequests(backlog)
 	acme.Audit(f.AwaitAll(job.Completed)...)
