@@ -10,7 +10,7 @@ import (
 // clientFlags are the flags of every command that calls the API.
 type clientFlags struct {
 	URL   string `default:"http://127.0.0.1:8080" help:"Where the API is."`
-	Token string `help:"An API token. Prefer the variable: other users can see a command line."`
+	Token string `placeholder:"TOKEN" help:"An API token. Prefer the variable: other users can see a command line."`
 	JSON  bool   `help:"Print one JSON object."`
 }
 

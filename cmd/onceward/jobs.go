@@ -25,8 +25,8 @@ type jobsCmd struct {
 // jobFilter is the flags that select jobs. All that are set must match.
 type jobFilter struct {
 	State       []job.State       `enum:"awaiting_approval,queued,sending,retrying,outcome_unknown,suspended,accepted,completed,failed,cancelled" help:"Any of these states: ${enum}."`
-	Supplier    string            `help:"This supplier's jobs."`
-	BusinessKey string            `help:"The revisions of this business key."`
+	Supplier    string            `placeholder:"NAME" help:"This supplier's jobs."`
+	BusinessKey string            `placeholder:"KEY" help:"The revisions of this business key."`
 	Metadata    map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"Jobs with this metadata."`
 	Since       time.Time         `placeholder:"TIME" help:"Jobs accepted at or after this RFC 3339 time."`
 	Until       time.Time         `placeholder:"TIME" help:"Jobs accepted before this RFC 3339 time."`

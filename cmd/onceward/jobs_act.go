@@ -13,8 +13,8 @@ import (
 // actionFlags are the flags of every command that changes a job.
 type actionFlags struct {
 	clientFlags
-	Reason    string `help:"Why; kept in the job's history. Needed to resolve, resume and revoke."`
-	IfVersion int    `placeholder:"N" help:"Act only if the job is still at the version that you saw. Needed to resolve."`
+	Reason    string `placeholder:"TEXT" help:"Why; kept in the job's history. Needed to resolve, resume and revoke."`
+	IfVersion int    `aliases:"version" placeholder:"N" help:"Act only if the job is still at the version that you saw. Needed to resolve."`
 	DryRun    bool   `help:"Show what would happen, and change nothing."`
 }
 

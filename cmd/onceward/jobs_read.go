@@ -21,7 +21,7 @@ type jobsListCmd struct {
 	jobFilter
 	Ref       string `arg:"" optional:"" help:"Only jobs with this ID, key, business key, dispatch ID or supplier ID."`
 	Oldest    bool   `help:"List the oldest first."`
-	Limit     uint32 `xor:"size" help:"List at most this many (default 100)."`
+	Limit     uint32 `xor:"size" placeholder:"N" help:"List at most this many (default 100)."`
 	All       bool   `xor:"size" help:"List every job that matches."`
 	Worksheet bool   `help:"Print every job that matches as a CSV file to fill in for 'jobs resolve --file'."`
 }

@@ -13,8 +13,8 @@ import (
 type jobsResolveCmd struct {
 	actionFlags
 	Ref        string         `arg:"" optional:"" help:"The job's ID, key, business key or dispatch ID."`
-	Outcome    job.Resolution `help:"For a job in doubt, placed or not_placed. For an accepted one, completed or failed."`
-	SupplierID string         `help:"The order's ID at the supplier."`
+	Outcome    job.Resolution `placeholder:"OUTCOME" help:"For a job in doubt, placed or not_placed. For an accepted one, completed or failed."`
+	SupplierID string         `placeholder:"ID" help:"The order's ID at the supplier."`
 	File       *os.File       `help:"A CSV file of decisions, as 'jobs list --worksheet' prints it, or - for standard input."`
 }
 

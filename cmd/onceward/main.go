@@ -7,14 +7,16 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"reflect"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 )
 
 type commandLine struct {
-	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Log debug, info, warn or error, and what is graver."`
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Log from this level up: debug, info, warn or error."`
 	LogFormat string     `default:"text" enum:"text,json" help:"Log as text or json."`
 
 	Dev      devCmd      `cmd:"" group:"Servers:" help:"Run everything on this machine, with no set-up."`
@@ -41,10 +43,13 @@ func main() {
 	parser := kong.Must(&line,
 		kong.Name("onceward"), kong.Description("Onceward places each job with its supplier once. Start with `onceward dev`."),
 		kong.DefaultEnvars("ONCEWARD"), kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.TypeMapper(reflect.TypeFor[time.Time](), kong.MapperFunc(decodeTime)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
 	args := os.Args[1:]
 	if len(args) == 0 {
 		args = []string{"--help"}
+	} else if args[0] == "help" {
+		args = append(args[1:], "--help")
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
@@ -54,6 +59,20 @@ func main() {
 	if err := command.Run(); err != nil {
 		exit(1, err)
 	}
+}
+
+// decodeTime reads a time flag. A date alone is refused, since its zone would be a guess.
+func decodeTime(ctx *kong.DecodeContext, target reflect.Value) error {
+	var text string
+	if err := ctx.Scan.PopValueInto("time", &text); err != nil {
+		return err
+	}
+	parsed, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return fmt.Errorf("%q is not an RFC 3339 time, such as 2030-01-31T09:00:00Z", text)
+	}
+	target.Set(reflect.ValueOf(parsed))
+	return nil
 }
 
 func (c *commandLine) logHandler() slog.Handler {

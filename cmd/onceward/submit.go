@@ -23,9 +23,9 @@ import (
 type submitCmd struct {
 	clientFlags
 	File      *os.File                `arg:"" help:"A CSV or JSON Lines file, or - for standard input."`
-	Supplier  string                  `help:"The supplier of the jobs that name none."`
-	Operation string                  `help:"The operation of the jobs that name none."`
-	KeyColumn string                  `help:"The column, or JSON field, with each row's own key. It stays in the payload. Default: idempotency_key, which does not."`
+	Supplier  string                  `placeholder:"NAME" help:"The supplier of the jobs that name none."`
+	Operation string                  `placeholder:"NAME" help:"The operation of the jobs that name none."`
+	KeyColumn string                  `placeholder:"COLUMN" help:"The column, or JSON field, with each row's own key. It stays in the payload. Default: idempotency_key, which does not."`
 	Type      map[string]jobfile.Type `placeholder:"COLUMN=TYPE" mapsep:"," help:"Send a CSV column as number, boolean or json instead of text."`
 	Priority  job.Priority            `enum:"high,normal,low" default:"low" help:"The priority of the jobs that name none: ${enum}."`
 }

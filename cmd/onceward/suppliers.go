@@ -60,7 +60,7 @@ func supplierCondition(s job.SupplierState) string {
 type supplierSwitch struct {
 	clientFlags
 	Name   string `arg:"" help:"The supplier."`
-	Reason string `help:"Why; shown to other operators."`
+	Reason string `placeholder:"TEXT" help:"Why; shown to other operators."`
 }
 
 func (s *supplierSwitch) run(ctx context.Context, call func(*client.Client, context.Context, string, string) (job.SupplierState, error)) error {

@@ -28,8 +28,8 @@ func (f *databaseFlags) withTokens(ctx context.Context, body func(*tokens.Store)
 
 type tokenCreateCmd struct {
 	databaseFlags
-	Name       string        `required:"" help:"Who holds it; shown in the history of what it does."`
-	Tenant     string        `help:"The tenant whose jobs it sees."`
+	Name       string        `required:"" placeholder:"NAME" help:"Who holds it; shown in the history of what it does."`
+	Tenant     string        `placeholder:"TENANT" help:"The tenant whose jobs it sees."`
 	AllTenants bool          `help:"See every tenant's jobs, instead of --tenant."`
 	Role       []tokens.Role `required:"" enum:"submit,approve,operate" help:"What it may do besides reading: ${enum}. May be repeated."`
 }
