@@ -25,6 +25,7 @@ type header struct {
 var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^"\r\n])"?\r?\n`)
 
 // findHeader takes the fullest of the first rows that has the wanted column, under any of the usual separators.
+// A second header never replaces the first, whose rows would then be skipped as a title.
 func findHeader(head []byte, wanted string) (header, error) {
 	separators, first := ",;\t|", 0
 	if match := separatorLine.FindSubmatch(head); match != nil {
@@ -50,7 +51,7 @@ func findHeader(head []byte, wanted string) (header, error) {
 			if filled(row.cells) > filled(fullest.cells) {
 				fullest = row
 			}
-			if indexLoosely(row.cells, wanted) >= 0 && filled(row.cells) > filled(best.cells) {
+			if indexLoosely(row.cells, wanted) >= 0 && filled(row.cells) > filled(best.cells) && !best.resembles(row.cells) {
 				best = row
 			}
 		}
@@ -67,6 +68,22 @@ func findHeader(head []byte, wanted string) (header, error) {
 		}
 	}
 	return best, best.check()
+}
+
+// resembles reports whether the cells name most of the header's columns, in any order.
+func (h header) resembles(cells []string) bool {
+	shared := 0
+	for _, name := range h.cells {
+		if name != "" && slices.ContainsFunc(cells, func(cell string) bool { return spells(cell, name) }) {
+			shared++
+		}
+	}
+	return shared > max(1, filled(h.cells)/2)
+}
+
+// spells reports whether a cell is a column's name. Files that were joined keep their byte-order marks.
+func spells(cell, column string) bool {
+	return strings.EqualFold(strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff")), column)
 }
 
 func (h header) check() error {
@@ -116,9 +133,9 @@ func filled(cells []string) (count int) {
 var wordBreaks = strings.NewReplacer(" ", "", "_", "", "-", "")
 
 // indexLoosely finds a name as it is spelt, or else as a person may type it: "Supplier ID" for supplier_id.
-func indexLoosely(names []string, wanted string) int {
-	if i := slices.Index(names, wanted); i >= 0 {
+func indexLoosely(columns []string, wanted string) int {
+	if i := slices.Index(columns, wanted); i >= 0 {
 		return i
 	}
-	return slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(wordBreaks.Replace(name), wordBreaks.Replace(wanted)) })
+	return slices.IndexFunc(columns, func(name string) bool { return strings.EqualFold(wordBreaks.Replace(name), wordBreaks.Replace(wanted)) })
 }

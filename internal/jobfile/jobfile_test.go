@@ -80,6 +80,21 @@ func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
 	}
 }
 
+func TestJoinedFilesWithOtherColumnsAreNeverMisread(t *testing.T) {
+	const first, want = "order,sku,n\n1,A,5\n", "line 3 is another header"
+	for _, second := range []string{"order,n,sku\n2,5,B\n", "order,sku,n,note\n2,B,5,x\n", "\ufeffSKU,Order,N\nB,2,5\n", "order,sku\n2,B\n"} {
+		if rows, err := read(first+second, orders); err == nil || !strings.Contains(err.Error(), want) || len(rows) > 1 {
+			t.Errorf("%q: %q, %v", second, rows, err)
+		}
+	}
+	if rows, err := read(first+"order;sku;n;note\n2;B;5;x\n", orders); err != nil || len(rows) != 3 || !strings.HasPrefix(rows[0], "1 {") {
+		t.Errorf("another separator: %q, %v", rows, err)
+	}
+	if rows, err := read("order,unit,n,note\n1,sku,5,note\n2,order,5,note\n", orders); err != nil || len(rows) != 2 {
+		t.Errorf("cells that happen to name columns: %q, %v", rows, err)
+	}
+}
+
 func TestABadRowIsRefusedByItsLineAndTheNextIsRead(t *testing.T) {
 	check := func(file, want string, options Options) {
 		t.Helper()
@@ -115,6 +130,7 @@ func TestABadRowIsRefusedByItsLineAndTheNextIsRead(t *testing.T) {
 		`{"idempotency_key":"b","sku":1}`:       `no field "sku"`,
 		`{"idempotency_key":"b","payload":[1]}`: "must be a JSON object",
 		`{"idempotency_key":7,"payload":{}}`:    "/idempotency_key has the wrong type",
+		`{"payload":{},"params":{"p":null}}`:    "/params/p has the wrong type",
 		strings.Repeat("x", 2*maxRowBytes):      "longer than",
 	} {
 		check("\n\r\n"+item("a")+"\r\n"+line+"\n"+item("z"), want, Options{Supplier: "acme"})

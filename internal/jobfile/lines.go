@@ -48,12 +48,21 @@ func (l *jsonLines) next() (Entry, error) {
 	}
 }
 
+// asBatchItem refuses a null in params or metadata, as the API does. It would be sent on as an empty string.
+var asBatchItem = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(
+	json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *string) error {
+		if d.StackDepth() > 1 && d.PeekKind() == 'n' {
+			return errors.New("null")
+		}
+		return errors.ErrUnsupported
+	})))
+
 func (l *jsonLines) decode(line []byte, entry *Entry) error {
 	if !utf8.Valid(line) {
 		return errors.New("the line is not UTF-8: convert the file with iconv")
 	}
 	if l.keyField == "" {
-		return explainJSON(json.Unmarshal(line, &entry.Request, json.RejectUnknownMembers(true)))
+		return explainJSON(json.Unmarshal(line, &entry.Request, asBatchItem))
 	}
 	var fields map[string]jsontext.Value
 	if err := json.Unmarshal(line, &fields); err != nil {

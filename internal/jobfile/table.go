@@ -14,7 +14,8 @@ import (
 // table reads a CSV file as spreadsheets save them, a row at a time.
 type table struct {
 	header header
-	width  int // up to the last named column
+	wanted string // the column that every header has, as the first one spells it
+	width  int    // up to the last named column
 	limit  io.LimitedReader
 	csv    *csv.Reader
 }
@@ -35,6 +36,7 @@ func openTable(text text, wanted string) (*table, error) {
 		return nil, err
 	}
 	table := &table{header: header, limit: io.LimitedReader{R: text, N: maxRowBytes}}
+	table.wanted = header.cells[table.column(wanted)]
 	for i, name := range header.cells {
 		if name != "" {
 			table.width = i + 1
@@ -66,8 +68,12 @@ func (t *table) next() (row, error) {
 		if t.limit.N == 0 {
 			return row{}, fmt.Errorf("line %d: the row is longer than %d bytes", line, maxRowBytes)
 		}
-		if filled(cells) == 0 || t.isHeader(cells) {
+		// Files that were joined have a header each.
+		if filled(cells) == 0 || len(cells) >= t.width && slices.EqualFunc(cells[:t.width], t.header.cells[:t.width], spells) && filled(cells[t.width:]) == 0 {
 			continue
+		}
+		if slices.ContainsFunc(cells, func(cell string) bool { return spells(cell, t.wanted) }) && t.header.resembles(cells) {
+			return row{}, fmt.Errorf("line %d is another header, with other columns or another order, so the rest of the file was not read: split the file there", line)
 		}
 		if cause := t.fault(cells); cause != "" {
 			return row{}, &RowError{Line: line, Cause: cause}
@@ -87,13 +93,6 @@ func (t *table) failure(err error) error {
 	}
 	// Nothing tells where this row ends, so the rest of the file cannot be trusted.
 	return fmt.Errorf("line %d: a quoted cell is not closed properly within %d bytes, so the rest of the file was not read", line, maxRowBytes)
-}
-
-// isHeader recognises the header again, as files that were joined have it.
-func (t *table) isHeader(cells []string) bool {
-	return len(cells) >= t.width && slices.EqualFunc(cells[:t.width], t.header.cells[:t.width], func(cell, name string) bool {
-		return strings.EqualFold(strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff")), name)
-	})
 }
 
 func (t *table) fault(cells []string) string {
