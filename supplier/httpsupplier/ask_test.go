@@ -20,19 +20,23 @@ func TestLookup(t *testing.T) {
 		handler http.HandlerFunc
 		finding job.Finding
 	}{
-		"found":               {direct, answer(200, mine), job.Found},
-		"absent":              {direct, answer(404, ""), job.Absent},
-		"404 without absent":  {`id: id`, answer(404, ""), ""},
-		"no ID":               {direct, answer(200, `{}`), ""},
-		"an error with an ID": {direct, answer(500, mine), ""},
-		"a redirect":          {direct, answer(302, "", "Location", "/login"), ""},
-		"no answer":           {direct, raw(""), ""},
-		"a cut 404":           {direct, raw("HTTP/1.1 404 No\r\nContent-Length: 9\r\n\r\n"), ""},
-		"in a list":           {listed, answer(200, `{"data":[{"ref":"other","id":6},`+mine+`]}`), job.Found},
-		"an empty list":       {listed, answer(200, `{"data":[]}`), job.Absent},
-		"an ignored filter":   {listed, answer(200, `{"data":[{"ref":"other","id":6}]}`), ""},
-		"a maintenance page":  {`id: id, absent: {status: 200}`, answer(200, "<h1>Back soon</h1>"), ""},
-		"an unusable ID":      {`id: id, absent: {status: 200}`, answer(200, `{"id":{"a":1}}`), ""},
+		"found":                {direct, answer(200, mine), job.Found},
+		"absent":               {direct, answer(404, ""), job.Absent},
+		"404 without absent":   {`id: id`, answer(404, ""), ""},
+		"no ID":                {direct, answer(200, `{}`), ""},
+		"an error with an ID":  {direct, answer(500, mine), ""},
+		"a redirect":           {direct, answer(302, "", "Location", "/login"), ""},
+		"no answer":            {direct, raw(""), ""},
+		"a cut 404":            {direct, raw("HTTP/1.1 404 No\r\nContent-Length: 9\r\n\r\n"), ""},
+		"in a list":            {listed, answer(200, `{"data":[{"ref":"other","id":6},`+mine+`]}`), job.Found},
+		"an empty list":        {listed, answer(200, `{"data":[]}`), job.Absent},
+		"an ignored filter":    {listed, answer(200, `{"data":[{"ref":"other","id":6}]}`), ""},
+		"a maintenance page":   {`id: id, absent: {status: 200}`, answer(200, "<h1>Back soon</h1>"), ""},
+		"nothing at all":       {`id: id, absent: {status: 200}`, answer(200, " [ ]\n"), job.Absent},
+		"a mistyped ID":        {`id: di, absent: {status: 200}`, answer(200, mine), ""},
+		"an error as a 200":    {`id: id, absent: {status: 200}`, answer(200, `{"error":"slow down"}`), ""},
+		"listed without an ID": {`item: 'data.#(ref=="{dispatch_id}")', id: di, absent: {body: {ok: "true"}}`, answer(200, `{"ok":true,"data":[`+mine+`]}`), ""},
+		"an unusable ID":       {`id: id, absent: {status: 200}`, answer(200, `{"id":{"a":1}}`), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			remote := serve(t, c.handler)

@@ -138,7 +138,7 @@ func (b *body) reserve(steps []step) error {
 // check refuses a payload that sets a reserved place or cannot be encoded.
 func (b *body) check(payload []byte) error {
 	if b.form {
-		_, err := b.appendForm(nil, "", gjson.ParseBytes(payload))
+		_, err := b.formOf(payload)
 		return err
 	}
 	for _, r := range b.reserved {
@@ -178,7 +178,7 @@ func (b *body) encode(v *values, payload []byte) (out []byte, err error) {
 		payload = []byte("{}")
 	}
 	if b.form {
-		out, err = b.appendForm(make([]byte, 0, len(payload)+128), "", gjson.ParseBytes(payload))
+		out, err = b.formOf(payload)
 	} else {
 		out, err = payload, b.check(payload) // again: the configuration may have changed since the job was accepted
 	}
@@ -200,7 +200,7 @@ func (b *body) add(out []byte, f *field, v *values) ([]byte, error) {
 	case b.form && f.raw == "":
 		return appendPair(out, f.key, text), nil
 	case b.form:
-		return (&body{}).appendForm(out, f.key, gjson.Parse(f.raw))
+		return appendForm(out, f.key, gjson.Parse(f.raw))
 	case f.raw == "":
 		raw, err = jsontext.AppendQuote(make([]byte, 0, len(text)+2), text)
 	}

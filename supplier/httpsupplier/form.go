@@ -3,6 +3,7 @@ package httpsupplier
 import (
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,20 +19,36 @@ const maxFormKeyBytes = 1024
 
 var errFormTooLarge = errors.New("as a form, the payload would exceed 4 MiB or have a key longer than 1024 bytes")
 
+// formOf encodes a payload. It refuses one with a key that a server may read as a configured field, or as another key.
+func (b *body) formOf(payload []byte) ([]byte, error) {
+	form, err := appendForm(make([]byte, 0, len(payload)+128), "", gjson.ParseBytes(payload))
+	if err != nil || len(form) == 0 {
+		return form, err
+	}
+	var keys []string
+	for pair := range strings.SplitSeq(string(form), "&") {
+		key, _ := url.QueryUnescape(pair[:strings.IndexByte(pair, '=')]) // appendPair has escaped it
+		key = formSpelling(key)
+		if i := slices.IndexFunc(b.reserved, func(r reservation) bool { return r.overlaps(key) }); i >= 0 {
+			return nil, b.reserved[i].refuse()
+		}
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	for i := 1; i < len(keys); i++ {
+		if strings.HasPrefix(keys[i], keys[i-1]) {
+			return nil, errors.New("the payload has two keys that a server may read as one in a form, such as a.b and a_b, or a[b] and b inside a")
+		}
+	}
+	return form, nil
+}
+
 // appendForm appends the value under key: objects as a[b], arrays as a[0], null as an empty value.
-func (b *body) appendForm(out []byte, key string, value gjson.Result) (_ []byte, err error) {
+func appendForm(out []byte, key string, value gjson.Result) (_ []byte, err error) {
 	if len(out) > maxFormBytes || len(key) > maxFormKeyBytes {
 		return nil, errFormTooLarge
 	}
 	if value.Type != gjson.JSON {
-		if len(b.reserved) > 0 {
-			spelling := formSpelling(key)
-			for _, r := range b.reserved {
-				if r.overlaps(spelling) {
-					return nil, r.refuse()
-				}
-			}
-		}
 		return appendPair(out, key, document.Text(value)), nil
 	}
 	for name, member := range value.All() {
@@ -41,7 +58,7 @@ func (b *body) appendForm(out []byte, key string, value gjson.Result) (_ []byte,
 		} else if inner == "" {
 			return nil, errors.New("a form cannot carry the payload's empty key")
 		}
-		if out, err = b.appendForm(out, inner, member); err != nil {
+		if out, err = appendForm(out, inner, member); err != nil {
 			return nil, err
 		}
 	}

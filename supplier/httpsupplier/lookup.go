@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,6 +55,8 @@ func saysNothing(status int) bool {
 	return status/100 == 3 || status/100 == 5 || slices.Contains([]int{401, 403, 408, 429}, status)
 }
 
+var emptyAnswer = regexp.MustCompile(`^\s*(\[\s*\]|\{\s*\}|null)?\s*$`)
+
 // Lookup asks for the order by its dispatch ID.
 func (s *Supplier) Lookup(ctx context.Context, order supplier.Order) job.Report {
 	op := s.operations[order.Operation]
@@ -72,10 +75,11 @@ func (s *Supplier) Lookup(ctx context.Context, order supplier.Order) job.Report 
 	case r.succeeded() && id != "":
 		report.Finding, report.SupplierID = job.Found, id
 		op.reader.Read(entry, &report.Evidence)
-	case r.succeeded() && !entry.Blank(f.id):
+	case r.succeeded() && (!entry.Blank(f.id) || f.item.byID && entry != ""):
 		report.Detail += " without a usable ID"
-	case r.succeeded() && r.json == "" && r.text != "" && f.absent != nil && len(f.absent.body) == 0:
-		report.Detail += " that is not JSON" // a maintenance page is not an empty list
+	case r.succeeded() && f.absent != nil && len(f.absent.body)+len(f.absent.header) == 0 && !emptyAnswer.MatchString(r.text):
+		// A maintenance page, an error, or an order whose ID stands at another path, has this status too.
+		report.Detail += " that is not empty, and absent has no body to match"
 	case f.absent != nil && f.absent.matches(&r):
 		report.Finding = job.Absent
 	}
