@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -136,5 +138,28 @@ func decode(key string, body []byte) (request job.Request, err error) {
 		return request, errors.New("the request names another idempotency_key than its row")
 	}
 	request.IdempotencyKey = key
-	return request, nil
+	return request, checkIntact(body, &request)
+}
+
+// checkIntact refuses what the API would, but never sees: encoding/json reads a null as an empty string, and half of
+// a surrogate pair as U+FFFD.
+func checkIntact(body []byte, request *job.Request) error {
+	broken := strings.ContainsRune(request.BusinessKey, utf8.RuneError)
+	for _, value := range request.Params {
+		broken = broken || strings.ContainsRune(value, utf8.RuneError)
+	}
+	if broken {
+		return errors.New("business_key or params holds a broken character")
+	}
+	if len(request.Params)+len(request.Metadata) == 0 || !bytes.Contains(body, []byte("null")) {
+		return nil
+	}
+	var labels struct{ Params, Metadata map[string]*string }
+	_ = json.Unmarshal(body, &labels) // it has been decoded once
+	for _, values := range []map[string]*string{labels.Params, labels.Metadata} {
+		if slices.Contains(slices.Collect(maps.Values(values)), nil) {
+			return errors.New("params or metadata holds a null, and takes only strings")
+		}
+	}
+	return nil
 }
