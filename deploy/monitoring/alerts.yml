@@ -14,6 +14,12 @@ groups:
         labels: {severity: page}
         annotations: {summary: "{{ $labels.instance }} cannot read PostgreSQL."}
 
+      - alert: OncewardBrokerUnreachable
+        expr: max by (instance) (onceward_broker_up) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.instance }} cannot reach NATS."}
+
       - alert: OncewardNoWorker
         expr: max by (supplier) (onceward_fleet_supplier_workers) == 0
         for: 2m
@@ -52,6 +58,12 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: "Jobs for {{ $labels.supplier }} are suspended."}
+
+      - alert: OncewardNotificationsLate
+        expr: max(onceward_fleet_oldest_notification_age_seconds) > 600
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: A panel has not taken its notifications.}
 
       - alert: OncewardSupplierPaused
         expr: max by (supplier) (onceward_fleet_supplier_paused) == 1

@@ -13,6 +13,8 @@ tests:
       - {series: 'onceward_fleet_oldest_job_age_seconds{instance="a",state="outcome_unknown"}', values: 20x90}
       - {series: 'onceward_fleet_jobs{instance="a",supplier="acme",state="suspended"}', values: 0x90}
       - {series: 'onceward_fleet_restored{instance="a"}', values: 0x90}
+      - {series: 'onceward_broker_up{instance="a"}', values: 1x9 0 1x80}
+      - {series: 'onceward_fleet_oldest_notification_age_seconds{instance="a"}', values: 5x90}
       - {series: 'onceward_placed_twice_total{instance="a",supplier="acme"}', values: 0x90}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[90m])', eval_time: 90m, exp_samples: []}
@@ -42,6 +44,8 @@ tests:
       - {series: 'onceward_fleet_oldest_job_age_seconds{instance="a",state="outcome_unknown"}', values: 0+60x70}
       - {series: 'onceward_fleet_jobs{instance="a",supplier="acme",state="suspended"}', values: 3x70}
       - {series: 'onceward_fleet_restored{instance="a"}', values: 1x70}
+      - {series: 'onceward_broker_up{instance="a"}', values: 0x70}
+      - {series: 'onceward_fleet_oldest_notification_age_seconds{instance="a"}', values: 0+60x70}
     promql_expr_test:
       - expr: sum without (alertstate, severity) (ALERTS{alertstate="firing"})
         eval_time: 65m
@@ -55,3 +59,5 @@ tests:
           - {labels: '{alertname="OncewardSuspended",supplier="acme"}', value: 1}
           - {labels: '{alertname="OncewardSupplierPaused",supplier="held"}', value: 1}
           - {labels: '{alertname="OncewardStillRestored"}', value: 1}
+          - {labels: '{alertname="OncewardBrokerUnreachable",instance="a"}', value: 1}
+          - {labels: '{alertname="OncewardNotificationsLate"}', value: 1}

@@ -33,9 +33,14 @@ const (
 var errOverloaded = job.Unavailable.Errorf("the server is overloaded; repeat the call, with the same key if it has one")
 
 // budget bounds the bytes that calls hold.
-type budget struct{ *semaphore.Weighted }
+type budget struct {
+	*semaphore.Weighted
+	transfers transfers
+}
 
-func newBudget(bytes int64) *budget { return &budget{semaphore.NewWeighted(bytes)} }
+func newBudget(bytes int64) *budget {
+	return &budget{semaphore.NewWeighted(bytes), transfers{running: map[*transfer]bool{}}}
+}
 
 // share is what one call has taken from a budget.
 type share struct {
@@ -45,6 +50,7 @@ type share struct {
 
 func (s *share) take(bytes int) error {
 	if !s.budget.TryAcquire(int64(bytes)) {
+		s.budget.transfers.cutSlow(int64(bytes))
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		if s.budget.Acquire(ctx, int64(bytes)) != nil {
@@ -70,7 +76,7 @@ func cost(bodyBytes int) int { return callCost + bodyBytes + min(7*bodyBytes, 1<
 
 // readBody reads a body of at most limit bytes into memory that the share pays for. A trusted caller's declared length
 // is paid for at once. A stranger's is paid for as it arrives, or an idle connection could hold a megabyte.
-func (s *share) readBody(r *http.Request, limit int, trusted bool) ([]byte, error) {
+func (s *share) readBody(w http.ResponseWriter, r *http.Request, limit int, trusted bool) ([]byte, error) {
 	if r.ContentLength > int64(limit) {
 		return nil, tooLarge(limit)
 	}
@@ -81,6 +87,8 @@ func (s *share) readBody(r *http.Request, limit int, trusted bool) ([]byte, erro
 		}
 	}
 	var body []byte
+	upload := s.beginTransfer(w)
+	defer upload.end()
 	for {
 		if len(body) == cap(body) {
 			size = min(max(size, 2*len(body)), end)
@@ -88,6 +96,7 @@ func (s *share) readBody(r *http.Request, limit int, trusted bool) ([]byte, erro
 				return nil, err
 			}
 			body = append(make([]byte, 0, size), body...)
+			upload.bytes.Store(s.bytes)
 		}
 		n, err := r.Body.Read(body[len(body):cap(body)])
 		switch body = body[:len(body)+n]; {

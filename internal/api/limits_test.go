@@ -6,8 +6,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/internal/testenv"
@@ -55,6 +57,8 @@ func TestOverloadIsRefusedAndPasses(t *testing.T) {
 	status, _ = s.announce("/v1/jobs/batch", job.MaxBatchBytes)
 	equal(t, "a second one", status, 503)
 	stored := s.submit("small")
+	slow.Close()
+	s.awaitFullBudgets()
 
 	rest := share{budget: s.submits}
 	for rest.take(callCost) == nil {
@@ -64,9 +68,52 @@ func TestOverloadIsRefusedAndPasses(t *testing.T) {
 	s.call("GET "+pathOf(stored), "").want(200)
 
 	rest.release()
-	slow.Close()
 	s.awaitFullBudgets()
 	s.submit("k")
+}
+
+func TestASlowUploadYieldsToOtherCalls(t *testing.T) {
+	s := newSite(t, suppliers)
+	status, _ := s.announce("/v1/jobs/batch", job.MaxBatchBytes)
+	equal(t, "the slow batch", status, 100)
+	batch := batchOf(1, order[1:len(order)-1]) + strings.Repeat(" ", 4<<20)
+	testenv.Eventually(t, "another batch to pass", func() bool {
+		status, conn := s.announce("/v1/jobs/batch", len(batch))
+		conn.Close()
+		return status == 100
+	})
+	s.call("POST /v1/jobs/batch", batch).want(200)
+	s.awaitFullBudgets()
+}
+
+func TestManyStalledSendersYieldToAWebhook(t *testing.T) {
+	s := newSite(t, suppliers)
+	for range signedBudget / cost(firstRead) {
+		s.announce("/v1/webhooks/tracked", maxBodyBytes)
+	}
+	testenv.Eventually(t, "a webhook to pass", func() bool {
+		return s.deliver("/v1/webhooks/tracked", "1", `{"id":"7","status":"done"}`+strings.Repeat(" ", 2*firstRead)).status == 200
+	})
+}
+
+func TestIdleConnectionsMakeRoomAtTheLimit(t *testing.T) {
+	const limit = 3
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Listener = LimitConnections(server.Config, server.Listener, limit)
+	server.Start()
+	defer server.Close()
+	ended := make(chan error, 4*limit)
+	for range 4 * limit {
+		conn := must(net.Dial("tcp", server.Listener.Addr().String()))
+		defer conn.Close()
+		_ = conn.SetDeadline(time.Now().Add(time.Minute))
+		fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: api\r\n\r\n")
+		equal(t, "the status", must(http.ReadResponse(bufio.NewReader(conn), nil)).StatusCode, 404)
+		go func() { _, err := io.ReadAll(conn); ended <- err }()
+	}
+	for range 3 * limit { // any of them may stay, but no more than the limit
+		equal(t, "the end of a connection", <-ended, nil)
+	}
 }
 
 func TestIdleSendersDoNotUseUpTheWebhooksBudget(t *testing.T) {
@@ -82,10 +129,10 @@ func TestTooManyWaiters(t *testing.T) {
 	s := newSite(t, suppliers)
 	queued := s.submit("a")
 	for range maxWaiters {
-		go func() { equal(t, "a waiter's error", s.waiters.wait(t.Context(), queued.ID, MaxWait), nil) }()
+		go s.waiters.wait(t.Context(), queued.ID, MaxWait)
 	}
 	s.awaitWaiters(maxWaiters)
-	s.call("GET "+pathOf(queued), "", "Prefer", "wait=60").want(503)
+	s.call("GET "+pathOf(queued), "", "Prefer", "wait=60").want(200, `"queued"`)
 	s.call("POST /v1/jobs", order, "Idempotency-Key", "b", "Prefer", "wait=60").want(202)
 	s.call("POST "+pathOf(queued)+"/cancel", "").want(200)
 	s.awaitWaiters(0)

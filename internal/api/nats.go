@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/metrics"
 	"github.com/onceward/onceward/internal/tokens"
 )
 
@@ -26,11 +27,13 @@ const (
 // ServeNATS answers requests on Subject, which it shares with the other API processes. The broker need not be up.
 // stop takes no more, and returns when those that were taken have been answered.
 func (s *Server) ServeNATS(conn *nats.Conn) (stop func(), err error) {
+	metrics.WatchBroker(conn)
 	var answering sync.RWMutex // each request holds it for reading
 	subscription, err := conn.QueueSubscribe(Subject, queueGroup, func(m *nats.Msg) {
 		// To queue for the budget here would only move the backlog into the connection's buffer.
 		bytes := int64(cost(min(len(m.Data), job.MaxBatchBytes)))
 		if !s.submits.TryAcquire(bytes) {
+			s.submits.transfers.cutSlow(bytes)
 			reply(m, errOverloaded)
 			return
 		}

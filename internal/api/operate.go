@@ -56,7 +56,7 @@ func withBody[Body, Answer any](s *Server, call func(*http.Request, tokens.Princ
 	return func(w http.ResponseWriter, r *http.Request, p tokens.Principal) error {
 		held := share{budget: s.reads}
 		defer held.release()
-		text, err := held.readBody(r, maxBodyBytes, true)
+		text, err := held.readBody(w, r, maxBodyBytes, true)
 		if err != nil {
 			return err
 		}
@@ -68,6 +68,7 @@ func withBody[Body, Answer any](s *Server, call func(*http.Request, tokens.Princ
 		if err != nil {
 			return err
 		}
+		defer held.beginTransfer(w).end()
 		return answer(w, http.StatusOK, result)
 	}
 }

@@ -41,14 +41,13 @@ func (s *Server) get(w http.ResponseWriter, r *http.Request, p tokens.Principal)
 	found, err := s.readJob(r.Context(), &held, p, id)
 	if wait := preferredWait(r.Header); err == nil && wait > 0 && found.State.InTransit() {
 		held.release()
-		if err := s.waiters.wait(r.Context(), id, wait); err != nil {
-			return err
-		}
+		s.waiters.wait(r.Context(), id, wait)
 		found, err = s.readJob(r.Context(), &held, p, id)
 	}
 	if err != nil {
 		return err
 	}
+	defer held.beginTransfer(w).end()
 	return answer(w, http.StatusOK, found)
 }
 
@@ -66,6 +65,7 @@ func (s *Server) history(w http.ResponseWriter, r *http.Request, p tokens.Princi
 	if err != nil {
 		return err
 	}
+	defer held.beginTransfer(w).end()
 	return answerLong(w, &history)
 }
 
@@ -92,6 +92,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, p tokens.Principal
 		size += rowCost + len(page.Jobs[i].Payload)
 	}
 	held.keep(size)
+	defer held.beginTransfer(w).end()
 	return answerLong(w, &page)
 }
 

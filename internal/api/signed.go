@@ -19,7 +19,7 @@ func (s *Server) webhook(w http.ResponseWriter, r *http.Request) error {
 	}
 	held := share{budget: s.signed}
 	defer held.release()
-	body, err := held.readBody(r, maxBodyBytes, false)
+	body, err := held.readBody(w, r, maxBodyBytes, false)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (s *Server) event(w http.ResponseWriter, r *http.Request) error {
 	}
 	held := share{budget: s.signed}
 	defer held.release()
-	body, err := held.readBody(r, maxBodyBytes, false)
+	body, err := held.readBody(w, r, maxBodyBytes, false)
 	if err != nil {
 		return err
 	}

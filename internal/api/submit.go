@@ -16,14 +16,15 @@ import (
 var replayed = []string{"true"}
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request, p tokens.Principal) error {
-	result, err := s.acceptOne(r, p)
+	result, err := s.acceptOne(w, r, p)
 	if err != nil {
 		return err
 	} else if result.Error != nil {
 		return result.Error
 	}
 	// The job is stored, so whatever goes wrong with waiting, the answer is the job.
-	if wait := preferredWait(r.Header); wait > 0 && result.Job.State.InTransit() && s.waiters.wait(r.Context(), result.Job.ID, wait) == nil {
+	if wait := preferredWait(r.Header); wait > 0 && result.Job.State.InTransit() {
+		s.waiters.wait(r.Context(), result.Job.ID, wait)
 		held := share{budget: s.reads}
 		defer held.release()
 		if current, err := s.readJob(r.Context(), &held, p, result.Job.ID); err == nil {
@@ -36,13 +37,13 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request, p tokens.Princip
 	return answer(w, result.Status, result.Job)
 }
 
-func (s *Server) acceptOne(r *http.Request, p tokens.Principal) (job.Result, error) {
+func (s *Server) acceptOne(w http.ResponseWriter, r *http.Request, p tokens.Principal) (job.Result, error) {
 	if err := p.Require(tokens.Submit); err != nil {
 		return job.Result{}, err
 	}
 	held := share{budget: s.submits}
 	defer held.release()
-	body, err := held.readBody(r, maxBodyBytes, true)
+	body, err := held.readBody(w, r, maxBodyBytes, true)
 	if err != nil {
 		return job.Result{}, err
 	}
@@ -66,7 +67,7 @@ func (s *Server) submitBatch(w http.ResponseWriter, r *http.Request, p tokens.Pr
 	}
 	held := share{budget: s.submits}
 	defer held.release()
-	body, err := held.readBody(r, job.MaxBatchBytes, true)
+	body, err := held.readBody(w, r, job.MaxBatchBytes, true)
 	if err != nil {
 		return err
 	}
@@ -77,6 +78,7 @@ func (s *Server) submitBatch(w http.ResponseWriter, r *http.Request, p tokens.Pr
 	if err != nil {
 		return err
 	}
+	defer held.beginTransfer(w).end()
 	return answer(w, http.StatusOK, &job.BatchResults{Results: b.results})
 }
 

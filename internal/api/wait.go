@@ -52,13 +52,13 @@ func newWaiters(ledger *dedupe.Ledger) *waiters {
 	return &waiters{ledger: ledger, ended: ended, end: end, jobs: map[chan struct{}]job.ID{}}
 }
 
-// wait returns when the job, which the caller may see, has arrived or the wait is over. It fails only if too many wait.
-func (w *waiters) wait(ctx context.Context, id job.ID, limit time.Duration) error {
+// wait returns when the job, which the caller may see, has arrived or the wait is over. If too many wait, that is at once.
+func (w *waiters) wait(ctx context.Context, id job.ID, limit time.Duration) {
 	arrived := make(chan struct{})
 	w.mu.Lock()
 	if len(w.jobs) == maxWaiters {
 		w.mu.Unlock()
-		return errOverloaded
+		return
 	}
 	if w.jobs[arrived] = id; !w.polling {
 		w.polling = true
@@ -74,7 +74,6 @@ func (w *waiters) wait(ctx context.Context, id job.ID, limit time.Duration) erro
 	w.mu.Lock()
 	delete(w.jobs, arrived)
 	w.mu.Unlock()
-	return nil
 }
 
 var arrivedStates = slices.DeleteFunc(slices.Clone(job.States), job.State.InTransit)

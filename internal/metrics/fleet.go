@@ -10,6 +10,7 @@ import (
 
 	"github.com/onceward/onceward/dedupe"
 	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/notify"
 )
 
 const (
@@ -26,6 +27,7 @@ var (
 
 	workers   = fleetDesc("onceward_fleet_workers", "Live workers.")
 	restored  = fleetDesc("onceward_fleet_restored", "1 while new jobs start in doubt after a database restore.")
+	unsentAge = fleetDesc("onceward_fleet_oldest_notification_age_seconds", "Age of the oldest undelivered notification among 10,000, or 0.")
 	oldestAge = fleetDesc("onceward_fleet_oldest_job_age_seconds", "Time since the oldest job in the state was accepted, or 0.", "state")
 
 	submitted       = fleetDesc("onceward_fleet_submitted_total", "Jobs ever accepted.", "supplier")
@@ -54,7 +56,7 @@ func (f *fleet) refresh() {
 	if err != nil {
 		slog.Debug("cannot read the fleet's metrics", "error", err)
 	}
-	f.flag(databaseUp, err == nil)
+	f.gauge(databaseUp, oneIf(err == nil))
 	f.readAt = time.Now()
 }
 
@@ -64,12 +66,14 @@ func (f *fleet) read() error {
 	overview, overviewErr := f.ledger.Overview(ctx, dedupe.Scope{AllTenants: true})
 	suppliers, suppliersErr := f.ledger.Suppliers(ctx)
 	restoredSince, restoredErr := f.ledger.RestoredSince(ctx)
-	if err := errors.Join(overviewErr, suppliersErr, restoredErr); err != nil {
+	unsent, unsentErr := notify.OldestAge(ctx, f.ledger.DB())
+	if err := errors.Join(overviewErr, suppliersErr, restoredErr, unsentErr); err != nil {
 		return err
 	}
 	f.suppliers = suppliers
 	f.gauge(workers, float64(overview.Workers))
-	f.flag(restored, !restoredSince.IsZero())
+	f.gauge(unsentAge, unsent.Seconds())
+	f.gauge(restored, oneIf(!restoredSince.IsZero()))
 	for _, state := range []job.State{job.OutcomeUnknown, job.Suspended} {
 		var age time.Duration
 		if accepted, found := overview.Oldest[state]; found {
@@ -85,8 +89,8 @@ func (f *fleet) read() error {
 		f.gauge(backlog, float64(s.Counts.Unclaimed), s.Name)
 		f.gauge(due, float64(s.Due), s.Name)
 		f.gauge(supplierWorkers, float64(s.Workers), s.Name)
-		f.flag(paused, s.Paused, s.Name)
-		f.flag(breakerOpen, s.BreakerOpen, s.Name)
+		f.gauge(paused, oneIf(s.Paused), s.Name)
+		f.gauge(breakerOpen, oneIf(s.BreakerOpen), s.Name)
 	}
 	return nil
 }
@@ -95,10 +99,9 @@ func (f *fleet) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 	f.samples = append(f.samples, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
 }
 
-func (f *fleet) flag(desc *prometheus.Desc, set bool, labels ...string) {
-	var value float64
+func oneIf(set bool) float64 {
 	if set {
-		value = 1
+		return 1
 	}
-	f.gauge(desc, value, labels...)
+	return 0
 }

@@ -7,7 +7,9 @@ package metrics
 import (
 	"net/http"
 	"sync"
+	"sync/atomic"
 
+	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -99,6 +101,14 @@ func (m *Metrics) of(supplier string) *series {
 	return s
 }
 
+var (
+	brokerUp = prometheus.NewDesc("onceward_broker_up", "1 while this API process is connected to NATS.", nil, nil)
+	broker   atomic.Pointer[nats.Conn]
+)
+
+// WatchBroker makes this process report whether the connection is up.
+func WatchBroker(conn *nats.Conn) { broker.Store(conn) }
+
 // Handler serves the metrics. While the database is down it leaves out the fleet's series.
 func (m *Metrics) Handler(ledger *dedupe.Ledger) http.Handler {
 	registry := prometheus.NewRegistry()
@@ -123,6 +133,9 @@ func (s *scrape) Collect(out chan<- prometheus.Metric) {
 	s.fleet.refresh()
 	for _, sample := range s.fleet.samples {
 		out <- sample
+	}
+	if conn := broker.Load(); conn != nil {
+		out <- prometheus.MustNewConstMetric(brokerUp, prometheus.GaugeValue, oneIf(conn.IsConnected()))
 	}
 	m := s.own
 	for _, supplier := range s.fleet.suppliers {

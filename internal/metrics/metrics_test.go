@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/onceward/onceward/dedupe"
 	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/postgres"
 	"github.com/onceward/onceward/internal/testenv"
 )
 
@@ -50,6 +53,7 @@ func read(t *testing.T, path string) string {
 func TestDeploymentAndManualNameWhatIsServed(t *testing.T) {
 	ledger, m, names := openLedger(t), New(), regexp.MustCompile(`onceward_[a-z_]*[a-z]\b`)
 	handler, page := m.Handler(ledger), ""
+	WatchBroker(&nats.Conn{})
 	testenv.Eventually(t, "a reading", func() bool {
 		page = get(t, handler)
 		return strings.Contains(page, "onceward_database_up 1")
@@ -72,6 +76,30 @@ func TestDeploymentAndManualNameWhatIsServed(t *testing.T) {
 			t.Errorf("%s lacks %s", manual, family[1])
 		}
 	}
+}
+
+func TestALostBrokerAndAnOldNotificationShow(t *testing.T) {
+	ledger := openLedger(t)
+	conn, err := nats.Connect(testenv.NATS(t))
+	if err == nil {
+		err = ledger.DB().Transact(t.Context(), postgres.Patient, func(tx *postgres.Tx) error {
+			tx.Queue(`INSERT INTO onceward.notifications (job_id, version, tenant, body, created_at, due_at)
+				VALUES (gen_random_uuid(), 1, 'shop', '', now() - interval '1 day 3600 seconds', now())`)
+			return nil
+		})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	WatchBroker(conn)
+	handler := New().Handler(ledger)
+	await := func(sample string) {
+		testenv.Eventually(t, sample, func() bool { return strings.Contains(get(t, handler), "\n"+sample) })
+	}
+	await("onceward_fleet_oldest_notification_age_seconds 90")
+	await("onceward_broker_up 1")
+	conn.Close()
+	await("onceward_broker_up 0")
 }
 
 func TestScrapeOutlivesTheDatabase(t *testing.T) {

@@ -57,6 +57,16 @@ func (q *queue) dueTenants(ctx context.Context) ([]string, error) {
 		SELECT tenant FROM earliest WHERE due_at <= now()`)
 }
 
+// OldestAge is how long the oldest undelivered notification has waited, or zero. It reads at most 10,000.
+func OldestAge(ctx context.Context, db *postgres.DB) (time.Duration, error) {
+	ages, err := postgres.Query(ctx, db, pgx.RowTo[time.Duration],
+		"SELECT coalesce(now() - min(created_at), '0') FROM (SELECT created_at FROM onceward.notifications ORDER BY job_id LIMIT 10000) n")
+	if err != nil {
+		return 0, err
+	}
+	return ages[0], nil
+}
+
 const (
 	deleteDone = `DELETE FROM onceward.notifications n USING unnest($1::uuid[], $2::int[]) done(job_id, version)
 		WHERE (n.job_id, n.version) = (done.job_id, done.version)`

@@ -111,3 +111,9 @@ func (o *Operations) RefusedEvents(ctx context.Context, p tokens.Principal) ([]e
 	}
 	return events.ListRefused(ctx, o.ledger.DB(), scopeOf(p))
 }
+
+// RestoredSince is the time from which a restore may have lost sends, or zero while restored mode is off. It concerns
+// every tenant, so anyone may know it.
+func (o *Operations) RestoredSince(ctx context.Context) (time.Time, error) {
+	return o.ledger.RestoredSince(ctx)
+}
