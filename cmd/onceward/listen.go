@@ -72,9 +72,9 @@ func (n *node) probes(ctx context.Context) *http.ServeMux {
 func serve(ctx context.Context, server *http.Server, listener net.Listener, during func(context.Context) error) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	failed := make(chan error, 1)
+	limited, failed := api.LimitConnections(server, listener, api.MaxConnections), make(chan error, 1)
 	go func() {
-		failed <- server.Serve(listener)
+		failed <- server.Serve(limited)
 		stop()
 	}()
 	slog.Info("listening", "url", urlOf(listener))
