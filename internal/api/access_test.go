@@ -73,8 +73,11 @@ func TestActions(t *testing.T) {
 	s.call(cancel, `{"dryrun":true}`).want(400, "unknown field")
 	s.call(cancel, `{"dry_run":true,"dry_run":false}`).want(400, "repeats")
 	s.call(cancel, `{"version":9}`).want(409)
-	s.call(approve, `{"fingerprint":"abc"}`).want(400, "fingerprint")
-	s.call(approve, `{"fingerprint":"`+strings.Repeat("1", 64)+`"}`).want(409)
+	s.call(approve, `{}`).want(400, "fingerprint")
+	s.call(approve, `{"fingerprint":7}`).want(400, "fingerprint")
+	for _, other := range []string{"abc", strings.Repeat("0", 64), strings.Repeat("1", 64), held.Fingerprint.String()[:63] + "x"} {
+		s.call(approve, `{"fingerprint":"`+other+`"}`).want(409, "not this job's")
+	}
 	s.call(approve, fmt.Sprintf(`{"fingerprint":"%s","version":%d}`, held.Fingerprint, held.Version)).want(200, `"queued"`, `"by":"tester"`)
 
 	operator := s.as(s.newToken("", tokens.Operate))

@@ -8,13 +8,31 @@ import (
 	"github.com/onceward/onceward/internal/tokens"
 )
 
+// jobAction is the body of a call that acts on a job. To a caller a fingerprint is opaque text.
+type jobAction struct {
+	job.Action
+	Fingerprint string `json:"fingerprint,omitzero"`
+}
+
+// action gives text that cannot be a fingerprint one that no job has, so that it is refused like any other wrong one.
+func (body jobAction) action() job.Action {
+	action := body.Action
+	if body.Fingerprint == "" {
+		return action
+	}
+	if err := action.Fingerprint.UnmarshalText([]byte(body.Fingerprint)); err != nil || action.Fingerprint == (job.Fingerprint{}) {
+		action.Fingerprint = job.Fingerprint{1}
+	}
+	return action
+}
+
 func (s *Server) act(verb job.Verb) tokenHandler {
-	return withBody(s, func(r *http.Request, p tokens.Principal, action job.Action) (*job.Job, error) {
+	return withBody(s, func(r *http.Request, p tokens.Principal, body jobAction) (*job.Job, error) {
 		id, err := pathID(r)
 		if err != nil {
 			return nil, err
 		}
-		return s.config.Operations.Act(r.Context(), p, id, verb, action)
+		return s.config.Operations.Act(r.Context(), p, id, verb, body.action())
 	})
 }
 
