@@ -71,8 +71,8 @@ func (c *explainCmd) Run(ctx context.Context) error {
 
 func explainJob(j job.Job, history job.History) explanation {
 	told := explanation{Job: j, Summary: story.Summary(j)}
-	for _, event := range history.Events {
-		told.Events = append(told.Events, toldEvent{event, story.Event(event)})
+	for i, text := range story.Events(history.Events) {
+		told.Events = append(told.Events, toldEvent{history.Events[i], text})
 	}
 	for _, duplicate := range history.Duplicates {
 		origin := story.Duplicate(duplicate)

@@ -90,8 +90,9 @@ func (c *console) showJob(v *visit, status int, refused *refusal) error {
 func stepsOf(events []job.Event) []step {
 	steps := make([]step, len(events))
 	var state job.State
-	for i, event := range events {
-		steps[i] = step{Event: event, Text: story.Event(event)}
+	for i, text := range story.Events(events) {
+		event := events[i]
+		steps[i] = step{Event: event, Text: text}
 		if event.State != "" && event.State != state {
 			state, steps[i].Entered = event.State, event.State
 		}

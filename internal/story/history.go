@@ -43,8 +43,22 @@ var outcomes = map[job.Outcome]string{
 	job.Unclear:     "It is unclear whether the supplier acted",
 }
 
-// Event says what happened at one step of a history. It leaves the time and the resulting state to the caller.
-func Event(e job.Event) string {
+// Events says what happened at each step of a history. It leaves the times and the resulting states to the caller.
+//
+// An attempt stands where its outcome was recorded. If that is after an event during its flight, such as the lookup that
+// found the order, it would read as a send in spite of that event, so it says when it began.
+func Events(events []job.Event) []string {
+	texts := make([]string, len(events))
+	for i, e := range events {
+		texts[i] = step(e)
+		if i > 0 && e.Kind == job.KindAttempt && !e.StartedAt.IsZero() && e.StartedAt.Before(events[i-1].At) {
+			texts[i] = join(texts[i], sentence(at("This attempt began before the previous step, at %s", e.StartedAt)))
+		}
+	}
+	return texts
+}
+
+func step(e job.Event) string {
 	var text string
 	switch e.Kind {
 	case job.KindAttempt:

@@ -45,9 +45,21 @@ func TestEvent(t *testing.T) {
 			Kind: job.KindAttempt, Attempt: 2, Worker: "w2", AllowedBy: job.BasisResume,
 		},
 	} {
-		if got := Event(event); got != want {
+		if got := Events([]job.Event{event})[0]; got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
+	}
+}
+
+func TestAnAttemptThatWasOvertakenSaysWhenItBegan(t *testing.T) {
+	texts := Events([]job.Event{
+		{Kind: job.KindSubmitted, At: time.Unix(1, 0)},
+		{Kind: job.KindAttempt, Attempt: 1, StartedAt: time.Unix(1, 0), At: time.Unix(2, 0), Outcome: job.Unclear},
+		{Kind: job.KindLookup, At: time.Unix(4, 0), State: job.Completed},
+		{Kind: job.KindAttempt, Attempt: 2, StartedAt: time.Unix(3, 0), At: time.Unix(5, 0), Outcome: job.Placed},
+	})
+	if strings.Contains(texts[1], "began") || !strings.HasSuffix(texts[3], "began before the previous step, at 1970-01-01 00:00:03 UTC.") {
+		t.Errorf("%q", texts)
 	}
 }
 
