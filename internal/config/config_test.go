@@ -47,6 +47,7 @@ func TestErrorsNameTheLineAndCauseButNoValue(t *testing.T) {
 		"    owner: a\n    owner: b":                     "line 5: duplicate key; it is also on line 4",
 		"    headers: {A: canary ${SECRET}}":             "line 4: not valid YAML",
 		"    headers: {A: \"canary}":                     "line 4: not valid YAML",
+		"\towner: canary":                                "line 4: not valid YAML: indent with spaces, not tabs",
 		"    owner: *canary":                             "line 4: this alias has no anchor",
 		"---\nretention: 1d":                             "line 5: the file must hold one YAML document",
 		"  a.b: {}":                                      "line 4: suppliers.a.b: a name is",

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
@@ -47,6 +48,9 @@ func parseYAML(text []byte) (*node, error) {
 	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	file, err := parser.ParseBytes(text, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok { // its own text shows the lines around the fault
+		if strings.Contains(syntax.GetMessage(), "\t") {
+			return nil, fmt.Errorf("line %d: not valid YAML: indent with spaces, not tabs", syntax.GetToken().Position.Line)
+		}
 		return nil, fmt.Errorf("line %d: not valid YAML: %s (inside { } or [ ], quote a value that holds ${NAME} or a {placeholder})",
 			syntax.GetToken().Position.Line, quotation.ReplaceAllString(syntax.GetMessage(), ""))
 	} else if err != nil {
