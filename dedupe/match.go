@@ -4,16 +4,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/onceward/onceward/dedupe/job"
-	"github.com/onceward/onceward/internal/postgres"
 )
 
-// A report and its job's supplier ID may be committed at the same moment, each unseen by the other. So whoever stores a
-// supplier ID shares the supplier's lock before it looks for early reports, and whoever is about to store an early
+// A report and the name by which it finds its job may be committed at the same moment, each unseen by the other. So whoever
+// stores such a name shares the supplier's lock before it looks for early reports, and whoever is about to store an early
 // report takes that lock exclusively and looks for the job again.
 const (
 	shared      = "SELECT pg_advisory_xact_lock_shared(hashtext('onceward.reports'), hashtext($1))"
@@ -74,7 +69,7 @@ func (c *change) readNamed(hooks []job.Webhook) (namedJobs, error) {
 		return named, err
 	}
 	early := slices.DeleteFunc(slices.Clone(hooks), func(hook job.Webhook) bool {
-		return len(named.of(hook)) > 0 && named.superseded(hook) == nil || hook.Report.Finding != job.Found || hook.Report.SupplierID == ""
+		return len(named.of(hook)) > 0 && named.superseded(hook) == nil || hook.Report.Finding != job.Found
 	})
 	if len(early) == 0 {
 		return named, nil
@@ -129,53 +124,4 @@ func (c *change) readSupplierIDs(found *[]*row, supplier string, supplierIDs []s
 			LATERAL (SELECT id FROM onceward.inbox WHERE supplier_id = wanted.id AND supplier = $1 ORDER BY id DESC LIMIT $3) holders
 			JOIN onceward.inbox i ON i.id = holders.id JOIN onceward.jobs j ON j.id = i.id`+c.lock(), supplier, supplierIDs, maxHolders)
 	}
-}
-
-const maxEarlyRepeats = 1000 // that are counted
-
-// applyEarlyReports gives each job that has just learnt its supplier ID the reports that came before it.
-func (c *change) applyEarlyReports() error {
-	var waiting map[[2]string]*row
-	var supplierIDs postgres.Columns
-	locked := map[string]bool{}
-	for _, r := range c.rows {
-		if r.SupplierID == r.stored.supplierID || !c.policyOf(r.Supplier).Webhook {
-			continue
-		}
-		if waiting == nil {
-			waiting = map[[2]string]*row{}
-		}
-		waiting[[2]string{r.Supplier, r.SupplierID}] = r
-		supplierIDs.Row().Text(r.SupplierID)
-		if !locked[r.Supplier] {
-			c.lockReports(r.Supplier, shared)
-			locked[r.Supplier] = true
-		}
-	}
-	if waiting == nil {
-		return nil
-	}
-	var applied postgres.Columns
-	c.tx.Each(func(rows pgx.Rows) error {
-		var id pgtype.UUID
-		var key [2]string
-		var repeats int
-		var content []byte
-		var report job.Report
-		if err := rows.Scan(&id, &key[0], &key[1], &repeats, &content); err != nil || waiting[key] == nil {
-			return err
-		}
-		if err := decode(content, &report); err != nil {
-			return err
-		}
-		applied.Row().UUID(id.Bytes).UUID(c.applyReport([]*row{waiting[key]}, key[0], report))
-		for range min(repeats, maxEarlyRepeats) {
-			c.meetDuplicate(waiting[key], job.WebhookRedelivery, key[0], trace.SpanContext{})
-		}
-		return nil
-	}, `SELECT id, supplier, supplier_id, repeats, report FROM onceward.reports
-		WHERE job_id IS NULL AND supplier_id = ANY ($1::text[]) ORDER BY received_at`, supplierIDs.Args()...)
-	err := c.tx.Flush()
-	c.queue(markApplied, &applied)
-	return err
 }

@@ -44,7 +44,7 @@ type options struct {
 	SourceEventID    string            `json:"source_event_id,omitzero"`
 }
 
-// recordColumns selects from jobs j and inbox i what scanRecord reads; the payload, or NULL, must follow.
+// recordColumns selects from jobs j and inbox i what a scanner reads; the payload, or NULL, must follow.
 const recordColumns = `i.id, i.seq, i.state, i.version, i.attempts, i.updated_at, i.last_sent_at, i.work, i.due_at, i.deadline,
 	coalesce(i.supplier_id, ''), i.facts, j.dispatch_id, j.created_at, j.tenant, j.key, j.supplier, j.operation, j.submitted_by,
 	j.fingerprint, j.trace, j.options, j.metadata, coalesce(j.business_key, ''), j.revision, `

@@ -13,7 +13,7 @@ import (
 	"github.com/onceward/onceward/internal/postgres"
 )
 
-// Report stores a verified webhook and applies it to its job, now or when that job's supplier ID is stored.
+// Report stores a verified webhook and applies it to its job, now or once that job can be found.
 // A hint is not kept: it only makes a known job due for asking.
 func (l *Ledger) Report(ctx context.Context, hook job.Webhook) error {
 	hook.Report.Evidence, hook.Report.Version = storableEvidence(hook.Report.Evidence), storable(hook.Report.Version)
@@ -56,7 +56,7 @@ func (c *change) applyWebhooks(hooks []job.Webhook, ids [][16]byte, stored repor
 		jobID, repeated := stored[ids[i]]
 		switch {
 		case hook.Report.Finding != job.Found:
-			c.applyReport(jobs, hook.Supplier, hook.Report)
+			c.applyReport(jobs, hook)
 		case repeated && jobID.IsZero() && early:
 			earlyRepeats = append(earlyRepeats, ids[i])
 		case repeated && !jobID.IsZero():
@@ -64,25 +64,29 @@ func (c *change) applyWebhooks(hooks []job.Webhook, ids [][16]byte, stored repor
 				c.meetDuplicate(r, job.WebhookRedelivery, hook.Supplier, trace.SpanContext{})
 			}
 		case repeated: // it was kept for a job that has come since, or that got another supplier ID
-			stored[ids[i]] = c.applyReport(jobs, hook.Supplier, hook.Report)
+			stored[ids[i]] = c.applyReport(jobs, hook)
 			c.tx.Queue(markApplied, [][16]byte{ids[i]}, [][16]byte{stored[ids[i]]})
 		default:
-			jobID = c.applyReport(jobs, hook.Supplier, hook.Report)
+			jobID = c.applyReport(jobs, hook)
 			named.learn(c.byID[jobID])
 			var content []byte
+			var dispatchID string
 			if early {
 				var err error
 				jobID = job.ID{}
+				if hook.DispatchID != (job.DispatchID{}) {
+					dispatchID = hook.DispatchID.String()
+				}
 				if content, err = encode(&hook.Report); err != nil {
 					return err
 				}
 			}
 			stored[ids[i]] = jobID
-			inserts.Row().UUID(ids[i]).UUID(jobID).Text(hook.Supplier).TextOrNull(hook.Report.SupplierID).Bytes(content)
+			inserts.Row().UUID(ids[i]).UUID(jobID).Text(hook.Supplier).TextOrNull(hook.Report.SupplierID).TextOrNull(dispatchID).Bytes(content)
 		}
 	}
-	c.queue(`INSERT INTO onceward.reports (id, job_id, supplier, supplier_id, report, received_at)
-		SELECT *, clock_timestamp() FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::bytea[])`, &inserts)
+	c.queue(`INSERT INTO onceward.reports (id, job_id, supplier, supplier_id, dispatch_id, report, received_at)
+		SELECT *, clock_timestamp() FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::text[], $6::bytea[])`, &inserts)
 	c.queue(`UPDATE onceward.reports r SET repeats = repeats + again.n
 		FROM (SELECT id, count(*) FROM unnest($1::uuid[]) id GROUP BY id) again(id, n) WHERE r.id = again.id`, uuids(earlyRepeats))
 	return nil
@@ -90,22 +94,19 @@ func (c *change) applyWebhooks(hooks []job.Webhook, ids [][16]byte, stored repor
 
 // applyReport gives a report to the job that it is about, and returns that job's ID or zero if there is none.
 //
-// Revisions of one record share its supplier ID, and the report is then about the latest. Otherwise a shared ID, such as
-// an order's and a refund's, leaves it open which job is meant: each is made to ask the supplier instead.
-func (c *change) applyReport(jobs []*row, supplier string, report job.Report) job.ID {
+// Revisions of one record share its supplier ID, and the report then goes to the latest. Any other shared ID, such as
+// an order's and a refund's, leaves it open which job is meant.
+func (c *change) applyReport(jobs []*row, hook job.Webhook) job.ID {
 	if len(jobs) == 0 {
 		return job.ID{}
 	}
 	latest := latestRevision(jobs)
 	jobs = slices.DeleteFunc(slices.Clone(jobs), func(r *row) bool { return r != latest && r.BusinessKey != "" && r.lineage() == latest.lineage() })
-	if len(jobs) > 1 {
-		report = job.Report{Finding: job.Hint}
-	}
 	for _, r := range jobs {
-		c.apply(r, rules.Report{Report: report, Kind: job.KindWebhook, Actor: supplier}, "")
+		c.apply(r, rules.Report{
+			Report: hook.Report, Kind: job.KindWebhook, Actor: hook.Supplier,
+			MayBeAnothers: len(jobs) > 1, MayBeOlder: r.Revision > 1 && r.DispatchID != hook.DispatchID,
+		}, "")
 	}
 	return latest.ID
 }
-
-const markApplied = `UPDATE onceward.reports r SET job_id = applied.job_id, report = NULL
-	FROM unnest($1::uuid[], $2::uuid[]) applied(id, job_id) WHERE r.id = applied.id`

@@ -115,7 +115,8 @@ CREATE TABLE onceward.duplicates (
     PRIMARY KEY (job_id, cause)
 );
 
--- Signed status reports. One that names no known job keeps its content until the job's supplier ID is stored.
+-- Signed status reports. One that names no known job keeps its content until the job's supplier ID is stored,
+-- or the job, which a restore lost, is submitted again.
 CREATE TABLE onceward.reports (
     id          uuid PRIMARY KEY, -- a hash of the supplier and the event's ID
     received_at timestamptz NOT NULL,
@@ -123,8 +124,10 @@ CREATE TABLE onceward.reports (
     repeats     integer NOT NULL DEFAULT 0,
     supplier    text COLLATE "C" NOT NULL,
     supplier_id text COLLATE "C",
+    dispatch_id text COLLATE "C",
     report      bytea
 );
+CREATE INDEX reports_lost ON onceward.reports (dispatch_id) WHERE job_id IS NULL;
 CREATE INDEX reports_early ON onceward.reports (supplier_id) WHERE job_id IS NULL;
 CREATE INDEX reports_age ON onceward.reports (received_at);
 

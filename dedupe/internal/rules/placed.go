@@ -19,6 +19,8 @@ const (
 // With fetchID, a job that would be completed without the supplier's ID first waits for a lookup.
 func (d *decision) place(evidence job.Evidence, fetchID bool) {
 	if !d.Placed() {
+		// The supplier refused it, and now reports a word of unknown meaning, which may be that refusal again.
+		puzzling := d.State == job.Failed && evidence.Status != "" && evidence.Phase == ""
 		d.State, d.PlacedAt = job.Accepted, d.now
 		d.clearDoubts(everyAttempt)
 		d.Stop, d.Trouble, d.NextBasis, d.LastFinding = nil, "", "", ""
@@ -28,7 +30,7 @@ func (d *decision) place(evidence job.Evidence, fetchID bool) {
 		if d.Polls(d.op) {
 			d.AskAt = d.nextPoll()
 		}
-		d.AwaitsID = d.opKnown && !d.op.Tracked
+		d.AwaitsID = d.opKnown && !d.op.Tracked && !puzzling
 		if d.AwaitsID && !fetchID {
 			d.Asks = idLookups
 		}
@@ -89,7 +91,7 @@ func (d *decision) settlePlaced() {
 		d.ArrivedAt = time.Time{}
 	}
 	if d.State != job.Accepted {
-		d.PlacedAt, d.AwaitsID, d.InReview = time.Time{}, false, false
+		d.PlacedAt, d.AwaitsID, d.InReview, d.Unmatched = time.Time{}, false, false, false
 		if d.WantedAt.IsZero() {
 			d.AskAt, d.Asks = time.Time{}, 0
 		}
@@ -102,6 +104,8 @@ func (d *decision) settlePlaced() {
 	switch {
 	case d.InReview:
 		d.Flag, d.Reason = job.Review, "the supplier holds it for review"
+	case d.Unmatched:
+		d.Flag, d.Reason = job.Review, unmatchedReason
 	case d.op.Within == 0 && d.opKnown && !d.keepsAsking() && (!d.op.Tracked || !d.policy.Webhook):
 		d.Flag, d.Reason = job.Overdue, "no poll or webhook can confirm it"
 	case d.op.Within == 0:

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"math/big"
 	"time"
 
 	"github.com/onceward/onceward/dedupe/job"
@@ -57,6 +56,9 @@ type Report struct {
 	Route     job.Route
 	// Witnessed says that the same lookup then found a job that is known to be placed.
 	Witnessed bool
+
+	// For webhooks that name only a supplier ID: an unrelated job holds it too, or an earlier revision may.
+	MayBeAnothers, MayBeOlder bool
 }
 
 func (e Report) apply(d *decision) error {
@@ -128,43 +130,6 @@ func (e Report) provesAbsence(d *decision) bool {
 		d.Attempt == nil && e.Attempts == d.Attempts
 }
 
-func (e Report) applyWebhook(d *decision) {
-	if e.Finding != job.Found {
-		if d.InDoubt() || d.State == job.Accepted || d.State == job.Completed {
-			d.hint()
-		}
-		return
-	}
-	evidence, note := e.Evidence, ""
-	fails := evidence.Phase == job.PhaseReversed || evidence.Phase == job.PhaseFailed && d.State != job.Completed
-	stale := e.Version != "" && d.StatusVersion != "" && compareVersions(e.Version, d.StatusVersion) < 0
-	confirm := fails && e.Version == "" && d.op.PollEvery > 0 && d.State != job.Failed && cmp.Or(d.SupplierID, e.SupplierID) != ""
-	switch {
-	case stale:
-		evidence, note = job.Evidence{SupplierID: e.SupplierID}, "; older than an earlier report"
-	case confirm:
-		evidence, note = job.Evidence{SupplierID: e.SupplierID}, "; a poll must confirm it"
-	case d.SupplierID == "" || e.SupplierID == "" || e.SupplierID == d.SupplierID:
-		d.StatusVersion = cmp.Or(e.Version, d.StatusVersion)
-	}
-	if d.takeEvidence(evidence) || e.Status != d.SupplierStatus {
-		d.record(job.Event{Kind: e.Kind, Actor: e.Actor, Detail: e.summary() + note, Answer: e.Receipt})
-	}
-	if confirm {
-		d.askNow()
-	}
-}
-
-// hint asks the supplier soon. Anyone may send one, so it writes no history and leaves a second between asks.
-func (d *decision) hint() {
-	if !d.WantedAt.IsZero() {
-		d.WantedAt = Latest(d.WantedAt, d.now)
-	} else if d.canAsk() {
-		soon := d.now.Add(firstAskWait)
-		d.WantedAt, d.Hinted, d.AskAt = soon, true, soon
-	}
-}
-
 // takeEvidence places the job and reports whether that told anything new.
 // A new value of a known result is no news: a counter or a timestamp would fill the history.
 func (d *decision) takeEvidence(evidence job.Evidence) bool {
@@ -178,19 +143,4 @@ func (e Report) summary() string {
 		return "the supplier has the order"
 	}
 	return "the supplier has the order, with status " + e.Status
-}
-
-// compareVersions orders two numbers, two RFC 3339 times, or else two texts.
-func compareVersions(a, b string) int {
-	if x, _, err := big.ParseFloat(a, 10, 256, big.ToZero); err == nil {
-		if y, _, err := big.ParseFloat(b, 10, 256, big.ToZero); err == nil {
-			return x.Cmp(y)
-		}
-	}
-	if x, err := time.Parse(time.RFC3339Nano, a); err == nil {
-		if y, err := time.Parse(time.RFC3339Nano, b); err == nil {
-			return x.Compare(y)
-		}
-	}
-	return cmp.Compare(a, b)
 }
