@@ -36,7 +36,7 @@ type Config struct {
 	// Suppliers are the ones that it serves. The ledger must have been opened with their policies.
 	Suppliers supplier.Set
 	Broker    Broker
-	// Retention is how long a finished job keeps its payload, receipt and history. Zero is for ever.
+	// Retention is how long a finished job of these suppliers keeps its payload, receipt and history. Zero is for ever.
 	Retention time.Duration
 	// Name is shown in histories, with a random suffix. It defaults to the host's name.
 	Name string

@@ -109,6 +109,9 @@ func TestPruningKeepsKeysAndUnfinishedJobs(t *testing.T) {
 		call.Answer = placed(fmt.Sprint(i))
 	}
 	b.take(lane, &Turn{Ended: calls})
+	stranger := must(Open(t.Context(), b.url, Options{}))(t)
+	defer stranger.Close()
+	equal(t, "jobs pruned by a process that does not know their supplier", must(stranger.Prune(t.Context(), time.Microsecond))(t), 0)
 	equal(t, "young jobs pruned", must(b.Prune(t.Context(), time.Hour))(t), 0)
 	equal(t, "old jobs pruned", must(b.Prune(t.Context(), time.Microsecond))(t), pruneBatch+1)
 	equal(t, "jobs pruned twice", must(b.Prune(t.Context(), time.Microsecond))(t), 0)
