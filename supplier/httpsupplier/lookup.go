@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/supplier"
@@ -29,12 +28,8 @@ func (c *compiler) finder(lookup *Lookup) (_ *finder, err error) {
 	if f.item, err = newItem(lookup.Item, dispatchID); err != nil {
 		return nil, err
 	}
-	shared := 0 // a header on every request does not tell this one what to look for
-	for _, value := range c.config.Headers {
-		shared += strings.Count(string(value), "{"+dispatchID+"}")
-	}
 	switch {
-	case f.count(dispatchID) <= shared:
+	case f.count(dispatchID) <= c.everywhere(dispatchID):
 		return nil, errors.New("must use {dispatch_id} in its url, fields or headers: it could find another job's order")
 	case f.count(supplierID, supplierIDs) > 0:
 		return nil, errors.New("cannot use {supplier_id}: a job in doubt has none")

@@ -30,7 +30,7 @@ func (c *compiler) poller(poll *Poll) (_ *poller, err error) {
 		return nil, err
 	}
 	switch {
-	case p.count(supplierID, supplierIDs, dispatchID) == 0:
+	case p.count(supplierID, supplierIDs, dispatchID) <= c.everywhere(dispatchID):
 		return nil, errors.New("must use {supplier_id}, {supplier_ids} or {dispatch_id}: it could read another job's status")
 	case poll.Batch <= 1:
 	case poll.Batch > job.MaxBatch:

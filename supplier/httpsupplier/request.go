@@ -41,6 +41,14 @@ var (
 	contentTypes     = map[Encoding]string{JSON: "application/json", Form: "application/x-www-form-urlencoded"}
 )
 
+// everywhere counts a placeholder in the headers of every request, where it does not tell one what to look for.
+func (c *compiler) everywhere(placeholder string) (n int) {
+	for _, value := range c.config.Headers {
+		n += strings.Count(string(value), "{"+placeholder+"}")
+	}
+	return n
+}
+
 // call compiles a request. method applies unless the request names a method or an encoding.
 func (c *compiler) call(request Request, method string, carrier Carrier) (*call, error) {
 	if request.Encoding != "" {

@@ -137,6 +137,7 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 		basic + `, headers: {Idempotency-Key: x}`:                                      "not also in headers",
 		basic + `, headers: {Content-Length: 1}`:                                       "may be set",
 		basic + `, lookup: {url: "@URL/latest", id: id}`:                               "another job's order",
+		poll + `{url: "@URL/latest"}}, headers: {X-Trace: "{dispatch_id}"}`:            "another job's status",
 		poll + `{url: "@URL/latest"}}`:                                                 "another job's status",
 		poll + `{url: "@URL/{supplier_ids}", batch: 2}}`:                               "needs item",
 		basic + `, status: {map: {completed: a, failed: a}}`:                           "mapped twice",
