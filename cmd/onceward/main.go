@@ -52,6 +52,9 @@ func main() {
 		args = append(args[1:], "--help")
 	}
 	command, err := parser.Parse(args)
+	if err == nil {
+		err = refuseEmptyFlags(command)
+	}
 	if err != nil {
 		exit(2, fmt.Errorf("%w (--help lists the commands and flags)", err))
 	}
@@ -59,6 +62,22 @@ func main() {
 	if err := command.Run(); err != nil {
 		exit(1, err)
 	}
+}
+
+// refuseEmptyFlags keeps a shell variable that is unset from turning `--all --supplier "$NAME"` into every supplier.
+func refuseEmptyFlags(command *kong.Context) error {
+	for _, step := range command.Path {
+		if step.Flag == nil {
+			continue
+		}
+		switch value := command.Value(step); value.Kind() {
+		case reflect.String, reflect.Slice, reflect.Map:
+			if value.Len() == 0 {
+				return fmt.Errorf("--%s is empty: give it a value, or leave it out", step.Flag.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // decodeTime reads a time flag. A date alone is refused, since its zone would be a guess.

@@ -35,10 +35,12 @@ func TestDevFromTheDemoToAConfig(t *testing.T) {
 func TestWhatNewcomersType(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string]string{
-		"help":                         "Usage: onceward <command>",
-		"help jobs list":               "Usage: onceward jobs list",
-		"jobs list --since 2030-01-31": "is not an RFC 3339 time, such as",
-		"jobs cancel a --version 3":    "set ONCEWARD_TOKEN",
+		"help":                          "Usage: onceward <command>",
+		"help jobs list":                "Usage: onceward jobs list",
+		"jobs list --since 2030-01-31":  "is not an RFC 3339 time, such as",
+		"jobs cancel --all --supplier=": "--supplier is empty",
+		"jobs resume --all --state=":    "--state is empty",
+		"jobs cancel a --version 3":     "set ONCEWARD_TOKEN",
 	} {
 		if ended := fleet.Spawn(t, nil, strings.Fields(line)...).Wait(); !strings.Contains(ended.Stdout+ended.Stderr, want) {
 			t.Errorf("onceward %s ended with %+v, want %q", line, ended, want)
