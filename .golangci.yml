@@ -115,6 +115,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/onceward/onceward/dedupe/job
+            - github.com/onceward/onceward/internal/jobjson
             - github.com/onceward/onceward/producer/client
           deny:
             - { pkg: github.com/onceward/onceward/, desc: the outbox reaches Onceward through the client }
@@ -143,7 +144,7 @@ linters:
             - { pkg: github.com/onceward/onceward/internal/operations, desc: imports go downwards }
 
         plumbing:
-          files: ["**/internal/{batch,postgres,stream,local,testenv}/**", "!$test"]
+          files: ["**/internal/{batch,jobjson,postgres,stream,local,testenv}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/onceward/onceward/dedupe/job

@@ -62,6 +62,7 @@ func (n *node) serveAPI(ctx context.Context, listener net.Listener, mux *http.Se
 		return err
 	}
 	defer intake.Close()
+	n.metrics.WatchBroker(intake.Conn)
 	stopIntake, err := handler.ServeNATS(intake.Conn)
 	if err != nil {
 		return err

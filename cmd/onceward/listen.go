@@ -6,7 +6,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
+
+	"golang.org/x/net/netutil"
 
 	"github.com/onceward/onceward/internal/api"
 )
@@ -48,6 +51,28 @@ func newServer(handler http.Handler) *http.Server {
 	}
 }
 
+// maxConnections leaves room for every waiting call, and for as many as the API's budgets admit.
+const maxConnections = 8192
+
+// limitConnections makes callers past the limit queue in the kernel. At the limit, idle connections are closed for them.
+func limitConnections(server *http.Server, listener net.Listener, limit int) net.Listener {
+	var mu sync.Mutex
+	open := 0
+	server.ConnState = func(_ net.Conn, state http.ConnState) {
+		change := 1
+		if state == http.StateClosed {
+			change = -1
+		} else if state != http.StateNew {
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		open += change
+		server.SetKeepAlivesEnabled(open < limit)
+	}
+	return netutil.LimitListener(listener, limit)
+}
+
 // probes returns a mux with /healthz, /readyz and /metrics. Readiness ends with ctx.
 // It ignores the broker, whose outage refuses no job.
 func (n *node) probes(ctx context.Context) *http.ServeMux {
@@ -72,7 +97,7 @@ func (n *node) probes(ctx context.Context) *http.ServeMux {
 func serve(ctx context.Context, server *http.Server, listener net.Listener, during func(context.Context) error) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	limited, failed := api.LimitConnections(server, listener, api.MaxConnections), make(chan error, 1)
+	limited, failed := limitConnections(server, listener, maxConnections), make(chan error, 1)
 	go func() {
 		failed <- server.Serve(limited)
 		stop()

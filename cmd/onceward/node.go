@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	flushTimeout = 5 * time.Second
 	// The ballast is never touched, so it takes no memory, but it counts as live. Garbage may then grow to 16 MiB plus
 	// half the real heap between collections. Unlike a memory limit, this cannot make the collector thrash.
 	ballastBytes = 32 << 20
@@ -72,11 +71,7 @@ func (f *nodeFlags) run(ctx context.Context, settings *config.Config, body func(
 	if err != nil {
 		return fmt.Errorf("check the OTEL_* variables: %w", err)
 	}
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
-		defer cancel()
-		flushSpans(ctx)
-	}()
+	defer flushSpans(ctx)
 	n := &node{config: settings, broker: broker, metrics: metrics.New()}
 	if n.ledger, err = f.openLedger(ctx, settings, n.metrics.Observe); err != nil {
 		return err

@@ -15,6 +15,9 @@ const (
 	Unclear     Outcome = "unclear"      // the supplier may have acted
 )
 
+// Outcomes lists every outcome.
+var Outcomes = []Outcome{Placed, Exists, NotExecuted, Denied, Rejected, Unclear}
+
 // Phase is what a supplier's status word means.
 type Phase string
 

@@ -52,7 +52,7 @@ var parameters = map[string]parameter{
 
 func setTime(t *time.Time, value string) error {
 	if t.UnmarshalText([]byte(value)) != nil || t.IsZero() {
-		return errors.New("it is " + aTime + "; in a URL, write + as %2B")
+		return errors.New("it is an RFC 3339 time, such as 2030-01-31T09:00:00Z; in a URL, write + as %2B")
 	}
 	return nil
 }

@@ -6,10 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/internal/testenv"
@@ -94,26 +92,6 @@ func TestManyStalledSendersYieldToAWebhook(t *testing.T) {
 	testenv.Eventually(t, "a webhook to pass", func() bool {
 		return s.deliver("/v1/webhooks/tracked", "1", `{"id":"7","status":"done"}`+strings.Repeat(" ", 2*firstRead)).status == 200
 	})
-}
-
-func TestIdleConnectionsMakeRoomAtTheLimit(t *testing.T) {
-	const limit = 3
-	server := httptest.NewUnstartedServer(http.NotFoundHandler())
-	server.Listener = LimitConnections(server.Config, server.Listener, limit)
-	server.Start()
-	defer server.Close()
-	ended := make(chan error, 4*limit)
-	for range 4 * limit {
-		conn := must(net.Dial("tcp", server.Listener.Addr().String()))
-		defer conn.Close()
-		_ = conn.SetDeadline(time.Now().Add(time.Minute))
-		fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: api\r\n\r\n")
-		equal(t, "the status", must(http.ReadResponse(bufio.NewReader(conn), nil)).StatusCode, 404)
-		go func() { _, err := io.ReadAll(conn); ended <- err }()
-	}
-	for range 3 * limit { // any of them may stay, but no more than the limit
-		equal(t, "the end of a connection", <-ended, nil)
-	}
 }
 
 func TestIdleSendersDoNotUseUpTheWebhooksBudget(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/onceward/onceward/dedupe/job"
-	"github.com/onceward/onceward/internal/metrics"
+	"github.com/onceward/onceward/internal/jobjson"
 	"github.com/onceward/onceward/internal/tokens"
 )
 
@@ -27,7 +27,6 @@ const (
 // ServeNATS answers requests on Subject, which it shares with the other API processes. The broker need not be up.
 // stop takes no more, and returns when those that were taken have been answered.
 func (s *Server) ServeNATS(conn *nats.Conn) (stop func(), err error) {
-	metrics.WatchBroker(conn)
 	var answering sync.RWMutex // each request holds it for reading
 	subscription, err := conn.QueueSubscribe(Subject, queueGroup, func(m *nats.Msg) {
 		// To queue for the budget here would only move the backlog into the connection's buffer.
@@ -73,22 +72,22 @@ func (s *Server) submitMessage(m *nats.Msg, maxReply int) error {
 	} else if len(m.Data) > job.MaxBatchBytes {
 		return tooLarge(job.MaxBatchBytes)
 	}
-	b, err := decodeBatch(m.Data)
+	b, err := jobjson.ReadBatch(m.Data)
 	if err != nil {
 		return err
 	}
-	room := maxReply / (len(b.results) + 1)
+	room := maxReply / (len(b.Results) + 1)
 	if room < briefBytes {
 		return job.TooLarge.Errorf("the NATS server's max_payload has room for the results of %d jobs", maxReply/briefBytes-1)
 	}
 	if err := s.acceptBatch(p, messageHeader(m, "Traceparent"), b); err != nil {
 		return err
 	}
-	return encode(&job.BatchResults{Results: b.results}, func(body []byte) {
+	return encode(&job.BatchResults{Results: b.Results}, func(body []byte) {
 		if len(body) <= maxReply {
 			_ = m.Respond(body)
 		} else {
-			reply(m, abridge(b.results, room))
+			reply(m, abridge(b.Results, room))
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/internal/events"
+	"github.com/onceward/onceward/internal/jobjson"
 	"github.com/onceward/onceward/internal/tokens"
 )
 
@@ -79,7 +80,7 @@ func withBody[Body, Answer any](s *Server, call func(*http.Request, tokens.Princ
 			return err
 		}
 		var body Body
-		if err := decodeStrict(text, &body); err != nil {
+		if err := jobjson.ReadStrict(text, &body); err != nil {
 			return err
 		}
 		result, err := call(r, p, body)

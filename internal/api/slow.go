@@ -1,13 +1,10 @@
 package api
 
 import (
-	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/net/netutil"
 )
 
 // A caller may be as slow as the server's timeouts allow, until another call needs the memory that it holds.
@@ -61,26 +58,4 @@ func (all *transfers) cutSlow(needed int64) {
 			all.running[t] = true
 		}
 	}
-}
-
-// MaxConnections leaves room for every waiting call, and for as many as the budgets admit.
-const MaxConnections = 8192
-
-// LimitConnections makes callers past the limit queue in the kernel. At the limit, idle connections are closed for them.
-func LimitConnections(server *http.Server, listener net.Listener, limit int) net.Listener {
-	var mu sync.Mutex
-	open := 0
-	server.ConnState = func(_ net.Conn, state http.ConnState) {
-		change := 1
-		if state == http.StateClosed {
-			change = -1
-		} else if state != http.StateNew {
-			return
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		open += change
-		server.SetKeepAlivesEnabled(open < limit)
-	}
-	return netutil.LimitListener(listener, limit)
 }

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/jobjson"
 	"github.com/onceward/onceward/internal/tokens"
 	"github.com/onceward/onceward/producer"
 )
@@ -48,7 +49,7 @@ func (s *Server) acceptOne(w http.ResponseWriter, r *http.Request, p tokens.Prin
 		return job.Result{}, err
 	}
 	requests := make([]job.Request, 1)
-	if err = decodeRequest(body, &requests[0]); err == nil {
+	if err = jobjson.ReadRequest(body, &requests[0]); err == nil {
 		requests[0].IdempotencyKey, err = idempotencyKey(r.Header["Idempotency-Key"], requests[0].IdempotencyKey)
 	}
 	if err != nil {
@@ -71,7 +72,7 @@ func (s *Server) submitBatch(w http.ResponseWriter, r *http.Request, p tokens.Pr
 	if err != nil {
 		return err
 	}
-	b, err := decodeBatch(body)
+	b, err := jobjson.ReadBatch(body)
 	if err == nil {
 		err = s.acceptBatch(p, firstValue(r.Header["Traceparent"]), b)
 	}
@@ -79,15 +80,15 @@ func (s *Server) submitBatch(w http.ResponseWriter, r *http.Request, p tokens.Pr
 		return err
 	}
 	defer held.beginTransfer(w).end()
-	return answer(w, http.StatusOK, &job.BatchResults{Results: b.results})
+	return answer(w, http.StatusOK, &job.BatchResults{Results: b.Results})
 }
 
 // portionBytes bounds the payloads that are submitted together, since each commit copies them several times.
 const portionBytes = 1 << 20
 
 // acceptBatch fills in the batch's results.
-func (s *Server) acceptBatch(p tokens.Principal, traceparent string, b batch) error {
-	for next, rest := 0, b.requests; len(rest) > 0; {
+func (s *Server) acceptBatch(p tokens.Principal, traceparent string, b jobjson.Batch) error {
+	for next, rest := 0, b.Requests; len(rest) > 0; {
 		n := 0
 		for size := 0; n < len(rest) && size < portionBytes; n++ {
 			size += len(rest[n].Payload)
@@ -97,8 +98,8 @@ func (s *Server) acceptBatch(p tokens.Principal, traceparent string, b batch) er
 			return err
 		}
 		for rest = rest[n:]; len(accepted) > 0; next++ {
-			if b.results[next].Status == 0 {
-				b.results[next], accepted = accepted[0], accepted[1:]
+			if b.Results[next].Status == 0 {
+				b.Results[next], accepted = accepted[0], accepted[1:]
 			}
 		}
 	}

@@ -126,11 +126,11 @@ func TestABadRowIsRefusedByItsLineAndTheNextIsRead(t *testing.T) {
 	item := func(key string) string { return fmt.Sprintf(`{"idempotency_key":%q,"payload":{}}`, key) }
 	for line, want := range map[string]string{
 		item("a"):                               "line 3 has the same key",
-		`{"idempotency_key":"b"`:                "not one JSON object",
-		`{"idempotency_key":"b","sku":1}`:       `no field "sku"`,
+		`{"idempotency_key":"b"`:                "ends too early",
+		`{"idempotency_key":"b","sku":1}`:       `unknown field "sku"; if each line is a payload`,
 		`{"idempotency_key":"b","payload":[1]}`: "must be a JSON object",
-		`{"idempotency_key":7,"payload":{}}`:    "/idempotency_key has the wrong type",
-		`{"payload":{},"params":{"p":null}}`:    "/params/p has the wrong type",
+		`{"idempotency_key":7,"payload":{}}`:    "idempotency_key must be a string",
+		`{"payload":{},"params":{"p":null}}`:    "with no null",
 		strings.Repeat("x", 2*maxRowBytes):      "longer than",
 	} {
 		check("\n\r\n"+item("a")+"\r\n"+line+"\n"+item("z"), want, Options{Supplier: "acme"})

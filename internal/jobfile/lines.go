@@ -10,6 +10,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/onceward/onceward/internal/jobjson"
 )
 
 // jsonLines makes a job of each line: a batch item or, given a key field, a payload.
@@ -48,21 +51,16 @@ func (l *jsonLines) next() (Entry, error) {
 	}
 }
 
-// asBatchItem refuses a null in params or metadata, as the API does. It would be sent on as an empty string.
-var asBatchItem = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(
-	json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *string) error {
-		if d.StackDepth() > 1 && d.PeekKind() == 'n' {
-			return errors.New("null")
-		}
-		return errors.ErrUnsupported
-	})))
-
 func (l *jsonLines) decode(line []byte, entry *Entry) error {
 	if !utf8.Valid(line) {
 		return errors.New("the line is not UTF-8: convert the file with iconv")
 	}
 	if l.keyField == "" {
-		return explainJSON(json.Unmarshal(line, &entry.Request, asBatchItem))
+		err := jobjson.ReadRequest(bytes.Clone(line), &entry.Request)
+		if err != nil && gjson.ValidBytes(line) && !gjson.GetBytes(line, "payload").Exists() {
+			return fmt.Errorf("%w; if each line is a payload, name its key with --key-column", err)
+		}
+		return err
 	}
 	var fields map[string]jsontext.Value
 	if err := json.Unmarshal(line, &fields); err != nil {
@@ -86,15 +84,5 @@ func explainJSON(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Errorf("the line is not one JSON object (at byte %d: %w)", syntax.ByteOffset+1, syntax.Err)
 	}
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	switch {
-	case !ok:
-		return err
-	case errors.Is(err, json.ErrUnknownName):
-		return fmt.Errorf("a job has no field %q; if each line is a payload, name its key with --key-column", semantic.JSONPointer.LastToken())
-	case semantic.JSONPointer == "":
-		return errors.New("the line is not a JSON object")
-	default:
-		return fmt.Errorf("the value at %s has the wrong type or form", semantic.JSONPointer)
-	}
+	return errors.New("the line is not a JSON object")
 }

@@ -18,13 +18,12 @@ import (
 	"github.com/onceward/onceward/dedupe/job"
 )
 
-var outcomes = []job.Outcome{job.Placed, job.Exists, job.NotExecuted, job.Denied, job.Rejected, job.Unclear}
-
 // Metrics is safe for concurrent use.
 type Metrics struct {
 	attempts, stopped, resends, placedTwice *prometheus.CounterVec
 	attemptSeconds, confirmationSeconds     *prometheus.HistogramVec
 	bySupplier                              sync.Map // of *series
+	broker                                  atomic.Pointer[nats.Conn]
 }
 
 // series are one supplier's, found once so that counting hashes no labels.
@@ -87,7 +86,7 @@ func (m *Metrics) of(supplier string) *series {
 		map[job.Outcome]prometheus.Counter{}, map[job.Cause]prometheus.Counter{}, m.placedTwice.WithLabelValues(supplier),
 		m.attemptSeconds.WithLabelValues(supplier), m.confirmationSeconds.WithLabelValues(supplier),
 	}
-	for _, outcome := range outcomes {
+	for _, outcome := range job.Outcomes {
 		s.attempts[outcome] = m.attempts.WithLabelValues(supplier, string(outcome))
 	}
 	for _, cause := range job.Causes {
@@ -101,13 +100,10 @@ func (m *Metrics) of(supplier string) *series {
 	return s
 }
 
-var (
-	brokerUp = prometheus.NewDesc("onceward_broker_up", "1 while this API process is connected to NATS.", nil, nil)
-	broker   atomic.Pointer[nats.Conn]
-)
+var brokerUp = prometheus.NewDesc("onceward_broker_up", "1 while this API process is connected to NATS.", nil, nil)
 
 // WatchBroker makes this process report whether the connection is up.
-func WatchBroker(conn *nats.Conn) { broker.Store(conn) }
+func (m *Metrics) WatchBroker(conn *nats.Conn) { m.broker.Store(conn) }
 
 // Handler serves the metrics. While the database is down it leaves out the fleet's series.
 func (m *Metrics) Handler(ledger *dedupe.Ledger) http.Handler {
@@ -134,7 +130,7 @@ func (s *scrape) Collect(out chan<- prometheus.Metric) {
 	for _, sample := range s.fleet.samples {
 		out <- sample
 	}
-	if conn := broker.Load(); conn != nil {
+	if conn := s.own.broker.Load(); conn != nil {
 		out <- prometheus.MustNewConstMetric(brokerUp, prometheus.GaugeValue, oneIf(conn.IsConnected()))
 	}
 	m := s.own

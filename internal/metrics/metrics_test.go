@@ -53,7 +53,7 @@ func read(t *testing.T, path string) string {
 func TestDeploymentAndManualNameWhatIsServed(t *testing.T) {
 	ledger, m, names := openLedger(t), New(), regexp.MustCompile(`onceward_[a-z_]*[a-z]\b`)
 	handler, page := m.Handler(ledger), ""
-	WatchBroker(&nats.Conn{})
+	m.WatchBroker(&nats.Conn{})
 	testenv.Eventually(t, "a reading", func() bool {
 		page = get(t, handler)
 		return strings.Contains(page, "onceward_database_up 1")
@@ -91,8 +91,9 @@ func TestALostBrokerAndAnOldNotificationShow(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	WatchBroker(conn)
-	handler := New().Handler(ledger)
+	m := New()
+	m.WatchBroker(conn)
+	handler := m.Handler(ledger)
 	await := func(sample string) {
 		testenv.Eventually(t, sample, func() bool { return strings.Contains(get(t, handler), "\n"+sample) })
 	}

@@ -1,13 +1,9 @@
 package outbox
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -15,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/onceward/onceward/dedupe/job"
+	"github.com/onceward/onceward/internal/jobjson"
 	"github.com/onceward/onceward/producer/client"
 )
 
@@ -125,9 +122,7 @@ func (p *portion) refuse(id int64, cause error) {
 }
 
 func decode(key string, body []byte) (request job.Request, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&request); {
+	switch err := jobjson.ReadRequest(body, &request); {
 	case body == nil:
 		return request, fmt.Errorf("the request is over 1 MiB; a payload is at most %d bytes", job.MaxPayloadBytes)
 	case !utf8.Valid(body):
@@ -138,28 +133,5 @@ func decode(key string, body []byte) (request job.Request, err error) {
 		return request, errors.New("the request names another idempotency_key than its row")
 	}
 	request.IdempotencyKey = key
-	return request, checkIntact(body, &request)
-}
-
-// checkIntact refuses what the API would, but never sees: encoding/json reads a null as an empty string, and half of
-// a surrogate pair as U+FFFD.
-func checkIntact(body []byte, request *job.Request) error {
-	broken := strings.ContainsRune(request.BusinessKey, utf8.RuneError)
-	for _, value := range request.Params {
-		broken = broken || strings.ContainsRune(value, utf8.RuneError)
-	}
-	if broken {
-		return errors.New("business_key or params holds a broken character")
-	}
-	if len(request.Params)+len(request.Metadata) == 0 || !bytes.Contains(body, []byte("null")) {
-		return nil
-	}
-	var labels struct{ Params, Metadata map[string]*string }
-	_ = json.Unmarshal(body, &labels) // it has been decoded once
-	for _, values := range []map[string]*string{labels.Params, labels.Metadata} {
-		if slices.Contains(slices.Collect(maps.Values(values)), nil) {
-			return errors.New("params or metadata holds a null, and takes only strings")
-		}
-	}
-	return nil
+	return request, nil
 }

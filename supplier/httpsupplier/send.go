@@ -28,10 +28,7 @@ type rule struct {
 	conclusive bool
 }
 
-var (
-	refusals = []job.Outcome{job.NotExecuted, job.Denied, job.Rejected}
-	outcomes = append([]job.Outcome{job.Placed, job.Exists, job.Unclear}, refusals...)
-)
+var refusals = []job.Outcome{job.NotExecuted, job.Denied, job.Rejected}
 
 func (c *compiler) sender(send Send) (_ *sender, err error) {
 	if send.DispatchID == (Carrier{}) {
@@ -46,7 +43,7 @@ func (c *compiler) sender(send Send) (_ *sender, err error) {
 	}
 	for i, r := range send.Rules {
 		m, err := newMatcher(r.Match)
-		if !slices.Contains(outcomes, r.Outcome) {
+		if !slices.Contains(job.Outcomes, r.Outcome) {
 			err = setting.Refuse("outcome", "must be placed, exists, not_executed, denied, rejected or unclear")
 		} else if r.Conclusive && r.Outcome == job.Unclear {
 			err = setting.Refuse("conclusive", "an unclear answer settles nothing")

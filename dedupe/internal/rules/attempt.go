@@ -85,9 +85,7 @@ func answers(event Event, token Token) bool {
 }
 
 func (e Answer) apply(d *decision) error {
-	switch e.Outcome {
-	case job.Placed, job.Exists, job.NotExecuted, job.Denied, job.Rejected:
-	default:
+	if !slices.Contains(job.Outcomes, e.Outcome) {
 		e.Outcome = job.Unclear
 	}
 	isThis := func(a Attempt) bool { return a.Token == e.Token }

@@ -136,7 +136,8 @@ func TestRefusedRowsStayWithTheirErrorAndHoldUpNoOther(t *testing.T) {
 		{"twice", `{"supplier": "demo", "payload": {"a": 1, "a": 2}}`, ""},
 		{"two-keys", `{"idempotency_key": "x", "supplier": "demo", "payload": {}}`, "another idempotency_key"},
 		{"null", `{"supplier": "demo", "payload": {}, "metadata": {"a": null}}`, "null"},
-		{"cut", `{"supplier": "demo", "payload": {}, "business_key": "a\ud83d"}`, "broken character"},
+		{"cut", `{"supplier": "demo", "payload": {}, "business_key": "a\ud83d"}`, "business_key must be a string in UTF-8"},
+		{"case", `{"Supplier": "demo", "payload": {}}`, "unknown field"},
 		{"huge", `{"supplier": "demo", "payload": {"a": "` + strings.Repeat("x", 2<<20) + `"}}`, "over 1 MiB"},
 		{"good", `{"supplier": "demo", "payload": {"z":1.10,"a":"<é>"}}`, ""},
 	} {
@@ -144,7 +145,7 @@ func TestRefusedRowsStayWithTheirErrorAndHoldUpNoOther(t *testing.T) {
 		causes[row[0]] = row[2]
 	}
 	once := []string{"outbox", "--once", "--from", db.url}
-	s.wantOutput(1, once, "1 new, 0 repeated, 10 refused")
+	s.wantOutput(1, once, "1 new, 0 repeated, 11 refused")
 	var key, cause string
 	rows, _ := db.Query(t.Context(), "SELECT idempotency_key, error FROM onceward_outbox")
 	left, err := pgx.ForEachRow(rows, []any{&key, &cause}, func() error {
@@ -153,7 +154,7 @@ func TestRefusedRowsStayWithTheirErrorAndHoldUpNoOther(t *testing.T) {
 		}
 		return nil
 	})
-	if err != nil || left.RowsAffected() != 10 {
+	if err != nil || left.RowsAffected() != 11 {
 		t.Errorf("%v, %v", left, err)
 	}
 	s.wantOutput(0, once, "0 new, 0 repeated, 0 refused")

@@ -1,4 +1,4 @@
-package api
+package jobjson
 
 import (
 	"github.com/go-json-experiment/json"
@@ -16,7 +16,7 @@ type field struct {
 const (
 	aString = "a string in UTF-8"
 	aTime   = "an RFC 3339 time, such as 2030-01-31T09:00:00Z"
-	labels  = "an object of at most 32 strings, with no name repeated"
+	labels  = "an object of at most 32 strings, with no null and no name repeated"
 )
 
 // fields lists the common ones first. The producer checks what the values mean, and all of the payload.

@@ -1,4 +1,6 @@
-package api
+// Package jobjson reads the JSON of submissions, by the same rules for the API, the outbox and files.
+// Every error is a *job.Error that quotes no value.
+package jobjson
 
 import (
 	"bytes"
@@ -37,7 +39,7 @@ func parse(body []byte, read func(*parser) error) error {
 		return bodyError(err)
 	}
 	if len(bytes.TrimLeft(body[p.InputOffset():], " \t\r\n")) > 0 {
-		return job.Invalid.Errorf("the body goes on after its JSON value, at byte %d", p.InputOffset())
+		return job.Invalid.Errorf("more follows the JSON value, at byte %d", p.InputOffset())
 	}
 	return nil
 }
@@ -86,7 +88,8 @@ func (p *parser) request(r *job.Request) (refusal *job.Error, err error) {
 	return refusal, err
 }
 
-func decodeRequest(body []byte, r *job.Request) error {
+// ReadRequest reads one job. Its payload is a slice of the body, which the producer checks.
+func ReadRequest(body []byte, r *job.Request) error {
 	return parse(body, func(p *parser) error {
 		refusal, err := p.request(r)
 		if err == nil && refusal != nil {
@@ -96,50 +99,51 @@ func decodeRequest(body []byte, r *job.Request) error {
 	})
 }
 
-// batch is a decoded batch call: the requests that could be read, and a place for every item's result.
-type batch struct {
-	requests []job.Request
-	results  []job.Result // zero where the next of the requests belongs
+// Batch is a decoded batch call: the requests that could be read, and a place for every item's result.
+type Batch struct {
+	Requests []job.Request
+	Results  []job.Result // zero where the next of the requests belongs
 }
 
 var errNotBatch = job.Invalid.Errorf(`the body must be {"jobs": [...]}, with no other field`)
 
-func decodeBatch(body []byte) (b batch, err error) {
+// ReadBatch reads the body of a batch call. A bad job refuses only itself.
+func ReadBatch(body []byte) (b Batch, err error) {
 	expected := min(len(body)/64, job.MaxBatch)
 	err = parse(body, func(p *parser) error {
 		if p.PeekKind() != '{' {
 			return cmp.Or(p.SkipValue(), error(errNotBatch))
 		}
 		return p.each('}', func() error {
-			if name, err := p.ReadToken(); err != nil || name.String() != "jobs" || b.results != nil || p.PeekKind() != '[' {
+			if name, err := p.ReadToken(); err != nil || name.String() != "jobs" || b.Results != nil || p.PeekKind() != '[' {
 				return cmp.Or(err, error(errNotBatch))
 			}
-			b.requests, b.results = make([]job.Request, 0, expected), make([]job.Result, 0, expected)
+			b.Requests, b.Results = make([]job.Request, 0, expected), make([]job.Result, 0, expected)
 			return p.each(']', func() error { return b.read(p) })
 		})
 	})
-	if err == nil && b.results == nil {
+	if err == nil && b.Results == nil {
 		err = errNotBatch
 	}
 	return b, err
 }
 
-func (b *batch) read(p *parser) error {
-	if len(b.results) == job.MaxBatch {
+func (b *Batch) read(p *parser) error {
+	if len(b.Results) == job.MaxBatch {
 		return job.TooLarge.Errorf("a batch holds at most %d jobs", job.MaxBatch)
 	}
-	last, result := len(b.requests), job.Result{}
-	b.requests = append(b.requests, job.Request{})
-	refusal, err := p.request(&b.requests[last])
+	last, result := len(b.Requests), job.Result{}
+	b.Requests = append(b.Requests, job.Request{})
+	refusal, err := p.request(&b.Requests[last])
 	if refusal != nil {
-		b.requests, result = b.requests[:last], refusal.Result()
+		b.Requests, result = b.Requests[:last], refusal.Result()
 	}
-	b.results = append(b.results, result)
+	b.Results = append(b.Results, result)
 	return err
 }
 
-// decodeStrict reads the body of a call that is not a submit. No body is an empty object.
-func decodeStrict[T any](body []byte, value *T) error {
+// ReadStrict reads the body of a call that is not a submit. No body is an empty object.
+func ReadStrict[T any](body []byte, value *T) error {
 	if len(body) == 0 {
 		return nil
 	}
@@ -155,13 +159,13 @@ func bodyError(err error) *job.Error {
 		return refusal
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return job.Invalid.Errorf("the body is empty, or ends before its JSON does")
+		return job.Invalid.Errorf("the JSON is empty, or ends too early")
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
 			return job.Invalid.Errorf("the body repeats a field at byte %d", syntax.ByteOffset)
 		}
-		return job.Invalid.Errorf("the body is not valid JSON in UTF-8, or nests too deeply, at byte %d", syntax.ByteOffset)
+		return job.Invalid.Errorf("this is not valid JSON in UTF-8, or nests too deeply, at byte %d", syntax.ByteOffset)
 	}
 	if meaning, ok := errors.AsType[*json.SemanticError](err); ok && meaning.JSONPointer != "" {
 		if errors.Is(err, json.ErrUnknownName) {
