@@ -17,7 +17,7 @@ func placeWorkflow(ctx dbos.Context, job peerJob) (string, error) {
 
 // startDBOS runs a workflow of one step for each key, through a queue or started at once.
 func startDBOS(queued bool) func([]peerJob) error {
-	ctx := must(dbos.NewContext(background, dbos.Config{AppName: "bench", SystemDBPool: peerPool(20, "1s"), Logger: slog.New(slog.DiscardHandler)}))
+	ctx := must(dbos.NewContext(background, dbos.Config{AppName: "bench", SystemDBPool: peerPool(20, "0"), Logger: slog.New(slog.DiscardHandler)}))
 	dbos.RegisterWorkflow(ctx, placeWorkflow)
 	check(dbos.Launch(ctx))
 	var options []dbos.WorkflowOption

@@ -66,10 +66,10 @@ func servePeer(name string) {
 	})))
 }
 
-func peerPool(connections int32, deadlockTimeout string) *pgxpool.Pool {
+func peerPool(connections int32, lockTimeout string) *pgxpool.Pool {
 	config := must(pgxpool.ParseConfig(os.Getenv("BENCH_DATABASE")))
 	config.MaxConns = connections
-	config.ConnConfig.RuntimeParams["deadlock_timeout"] = deadlockTimeout
+	config.ConnConfig.RuntimeParams["lock_timeout"] = lockTimeout
 	return must(pgxpool.NewWithConfig(background, config))
 }
 

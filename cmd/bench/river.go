@@ -22,7 +22,7 @@ const (
 func (peerJob) Kind() string { return "order" }
 
 func startRiver(connections int32, cooldown time.Duration) func([]peerJob) error {
-	driver, quiet := riverpgxv5.New(peerPool(8, "1s")), slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	driver, quiet := riverpgxv5.New(peerPool(8, "0")), slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	must(must(rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})).Migrate(background, rivermigrate.DirectionUp, nil))
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[peerJob]) error {
@@ -38,7 +38,7 @@ func startRiver(connections int32, cooldown time.Duration) func([]peerJob) error
 	}))
 	check(client.Start(background))
 	// A repeated insert can deadlock with completions. The insert should give way: the completer would rest for a second.
-	inserter := must(river.NewClient(riverpgxv5.New(peerPool(connections, "20ms")), &river.Config{FetchCooldown: cooldown, Logger: quiet}))
+	inserter := must(river.NewClient(riverpgxv5.New(peerPool(connections, "100ms")), &river.Config{FetchCooldown: cooldown, Logger: quiet}))
 	unique := &river.InsertOpts{UniqueOpts: river.UniqueOpts{ByArgs: true}}
 	return func(jobs []peerJob) error {
 		var params []river.InsertManyParams
