@@ -11,11 +11,26 @@ import (
 	"github.com/onceward/onceward/supplier"
 )
 
-// takeCalls makes one call after another. Only lookups and polls end with ctx: a send always gets its whole timeout.
-func (l *lane) takeCalls(ctx context.Context) {
-	for call := range l.calls {
-		l.call(ctx, call)
-		l.ended <- call
+// callers hands calls to goroutines that wait for one, and is closed once the lanes have stopped. Goroutines are kept
+// so that their stacks need not grow again, and shared so that there are only as many as were ever busy at once.
+type callers chan errand
+
+type errand struct {
+	lane *lane
+	call *dedupe.Call
+}
+
+// start never waits. Only lookups and polls end with ctx: a send always gets its whole timeout.
+func (c callers) start(ctx context.Context, first errand) {
+	select {
+	case c <- first:
+	default:
+		go func() {
+			for e, more := first, true; more; e, more = <-c {
+				e.lane.call(ctx, e.call)
+				e.lane.ended <- e.call
+			}
+		}()
 	}
 }
 

@@ -49,6 +49,7 @@ type worker struct {
 	suppliers []string
 	scout     *dedupe.Scout
 	lanes     []*lane
+	callers   callers
 	agendas   mailbox[[]dedupe.Agenda] // for republish
 }
 
@@ -58,7 +59,7 @@ func Run(ctx context.Context, ledger *dedupe.Ledger, config Config) error {
 	host, _ := os.Hostname()
 	w := &worker{
 		name: cmp.Or(config.Name, host, "worker") + "-" + strings.ToLower(rand.Text()[:6]), ledger: ledger,
-		suppliers: slices.Sorted(maps.Keys(config.Suppliers)), agendas: make(mailbox[[]dedupe.Agenda], 1),
+		suppliers: slices.Sorted(maps.Keys(config.Suppliers)), agendas: make(mailbox[[]dedupe.Agenda], 1), callers: make(callers),
 	}
 	if !job.ValidText(w.name, job.MaxKeyBytes) {
 		return errors.New("a worker's name must be short UTF-8 text")
@@ -96,6 +97,7 @@ func Run(ctx context.Context, ledger *dedupe.Ledger, config Config) error {
 		tasks.Go(func() { failures[i] = l.run(ctx) })
 	}
 	tasks.Wait()
+	close(w.callers)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()

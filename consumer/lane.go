@@ -28,9 +28,7 @@ type lane struct {
 
 	agendas  mailbox[*dedupe.Agenda]
 	messages chan message
-	calls    chan *dedupe.Call
 	ended    chan *dedupe.Call
-	callers  int // goroutines that take calls
 
 	ledger *dedupe.Lane
 	turn   dedupe.Turn
@@ -40,7 +38,7 @@ func newLane(w *worker, name string, s supplier.Supplier) *lane {
 	policy := w.ledger.Policy(name)
 	l := &lane{
 		worker: w, name: name, supplier: s, policy: policy, agendas: make(mailbox[*dedupe.Agenda], 1),
-		messages: make(chan message, maxFetch), calls: make(chan *dedupe.Call, policy.Concurrency), ended: make(chan *dedupe.Call, policy.Concurrency),
+		messages: make(chan message, maxFetch), ended: make(chan *dedupe.Call, policy.Concurrency),
 	}
 	for rank, priority := range job.Priorities {
 		l.queues[rank] = &queue{Queue: stream.Queue{Supplier: name, Priority: priority}, wanted: make(mailbox[struct{}], 1)}
@@ -55,7 +53,6 @@ func (l *lane) run(ctx context.Context) error {
 	case <-ctx.Done():
 		return nil
 	}
-	defer close(l.calls)
 	var pullers sync.WaitGroup
 	messages := l.messages // which receive sets to nil once it is closed
 	for _, q := range l.queues {
@@ -169,11 +166,7 @@ func (l *lane) takeTurn(ctx context.Context) error {
 		if call.Kind != job.KindAttempt {
 			l.turn.Asking++
 		}
-		if l.callers < l.turn.Busy { // callers are kept, so that their stacks need not grow again
-			l.callers++
-			go l.takeCalls(ctx)
-		}
-		l.calls <- call
+		l.worker.callers.start(ctx, errand{l, call})
 	}
 	for rank, q := range l.queues {
 		q.release(grant.Claimed[rank], grant.Parked[rank])

@@ -137,6 +137,24 @@ func encode[T any](value *T) ([]byte, error) {
 	return text, err
 }
 
+// factsEncoder encodes once what most jobs that a turn starts have in common: that attempt, and no other fact.
+type factsEncoder struct {
+	attempt rules.Attempt
+	text    []byte
+}
+
+func (e *factsEncoder) encode(facts *rules.Facts) (_ []byte, err error) {
+	others := *facts
+	if others.Attempt = nil; facts.Attempt == nil || !reflect.ValueOf(&others).Elem().IsZero() {
+		return encode(facts)
+	}
+	if e.text == nil || e.attempt != *facts.Attempt {
+		e.attempt = *facts.Attempt
+		e.text, err = encode(facts)
+	}
+	return e.text, err
+}
+
 func decode[T any](text []byte, value *T) error {
 	if len(text) == 0 {
 		return nil

@@ -50,11 +50,12 @@ func (c *change) write() error {
 		return err
 	}
 	inserts, open, finished := postgres.Columns{Expect: len(c.rows)}, postgres.Columns{Expect: len(c.rows)}, postgres.Columns{}
+	var encoder factsEncoder
 	for _, r := range c.rows {
 		if !r.changed {
 			continue
 		}
-		facts, err := encode(&r.Facts)
+		facts, err := encoder.encode(&r.Facts)
 		if err != nil {
 			return err
 		}

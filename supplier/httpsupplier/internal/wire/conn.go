@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 )
 
@@ -23,7 +24,7 @@ type conn struct {
 	socket    *socket
 	limit     io.LimitedReader // below reader
 	reader    *bufio.Reader
-	writer    *bufio.Writer
+	stream    net.Conn
 	idleSince time.Time
 	forwarded bool     // the peer is a proxy, which needs whole URLs
 	proxyAuth []string // for that proxy
@@ -46,7 +47,7 @@ func (s *socket) Read(p []byte) (int, error) {
 // use sends all further bytes through the stream, which lies on the socket.
 func (c *conn) use(stream net.Conn) {
 	c.limit = io.LimitedReader{R: stream, N: math.MaxInt64}
-	c.reader, c.writer = bufio.NewReader(&c.limit), bufio.NewWriter(stream)
+	c.reader, c.stream = bufio.NewReader(&c.limit), stream
 }
 
 // close never blocks, and may be called during an exchange to end it.
@@ -76,14 +77,19 @@ func (c *conn) exchange(request *http.Request, body *bytes.Buffer) (_ *http.Resp
 	return response, written && err == nil && !response.Close, err
 }
 
+var writers = sync.Pool{New: func() any { return bufio.NewWriter(nil) }}
+
 func (c *conn) write(request *http.Request) (err error) {
+	writer, _ := writers.Get().(*bufio.Writer)
+	defer writers.Put(writer)
+	writer.Reset(c.stream)
 	if c.forwarded {
 		request.Header["Proxy-Authorization"] = c.proxyAuth
-		err = request.WriteProxy(c.writer)
+		err = request.WriteProxy(writer)
 	} else {
-		err = request.Write(c.writer)
+		err = request.Write(writer)
 	}
-	return errors.Join(err, c.writer.Flush())
+	return errors.Join(err, writer.Flush())
 }
 
 // readHead skips interim answers.
