@@ -10,8 +10,9 @@ import (
 
 // conditions is a WHERE clause. Users' values are only ever its arguments.
 type conditions struct {
-	terms []string
-	args  []any
+	terms  []string
+	bounds []string // those on the inbox's IDs, again
+	args   []any
 }
 
 func (c *conditions) add(term string) { c.terms = append(c.terms, term) }
@@ -26,7 +27,7 @@ func conditionsOf(scope Scope, f job.Filter, limit int) (*conditions, error) {
 	if err := checkFilter(f, limit); err != nil {
 		return nil, err
 	}
-	c := &conditions{terms: []string{"true"}}
+	c := &conditions{terms: []string{"true"}, bounds: []string{"true"}}
 	for _, equal := range [][2]string{{"i.supplier", f.Supplier}, {"i.supplier_id", f.SupplierID}, {"j.business_key", f.BusinessKey}} {
 		if equal[1] != "" {
 			c.add(equal[0] + " = " + c.arg(equal[1]))
@@ -67,6 +68,7 @@ func (c *conditions) addRange(f job.Filter) error {
 	bound := func(operator string, id job.ID) {
 		value := c.arg([16]byte(id))
 		c.add("i.id " + operator + value + " AND j.id " + operator + value)
+		c.bounds = append(c.bounds, "id "+operator+value)
 	}
 	if !f.Since.IsZero() {
 		bound(">=", firstIDAt(f.Since))

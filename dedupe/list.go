@@ -15,6 +15,7 @@ import (
 
 const (
 	defaultPage = 100
+	glancePages = 20
 	maxSearches = 3 // lists that may be slow run this many at once, which leaves connections for submits
 )
 
@@ -40,8 +41,31 @@ func (l *Ledger) List(ctx context.Context, scope Scope, filter job.Filter) (job.
 	if filter.OldestFirst {
 		order = "ASC"
 	}
+	query := func(inbox string) string {
+		return `SELECT ` + recordColumns + payload + ` FROM ` + inbox + ` i JOIN onceward.jobs j ON j.id = i.id
+			WHERE ` + strings.Join(where.terms, " AND ") + ` ORDER BY i.id ` + order + ` LIMIT ` + strconv.Itoa(limit+1)
+	}
+	// Until its statistics know a tenant, supplier or state, PostgreSQL takes it for rare and sorts all of its jobs.
+	// A glance at the nearest jobs fills the page if it is common.
+	if broad(filter) {
+		page, err := l.readPage(ctx, limit, query(`(SELECT * FROM onceward.inbox WHERE `+strings.Join(where.bounds, " AND ")+
+			` ORDER BY id `+order+` LIMIT `+strconv.Itoa(glancePages*limit)+`)`), where.args)
+		if err != nil || page.Next != "" {
+			return page, err
+		}
+	}
+	return l.readPage(ctx, limit, query("onceward.inbox"), where.args)
+}
+
+// broad reports whether a filter lacks every part that has an index of its own.
+func broad(f job.Filter) bool {
+	return len(f.IDs)+len(f.IdempotencyKeys)+len(f.Metadata) == 0 && f.DispatchID == job.DispatchID{} &&
+		f.Ref+f.SupplierID+f.BusinessKey == "" && !f.Attention
+}
+
+func (l *Ledger) readPage(ctx context.Context, limit int, sql string, args []any) (job.Page, error) {
 	page, s, size := job.Page{Jobs: []job.Job{}}, newScanner(), 0
-	_, err = postgres.Query(ctx, l.db, func(row pgx.CollectableRow) (struct{}, error) {
+	_, err := postgres.Query(ctx, l.db, func(row pgx.CollectableRow) (struct{}, error) {
 		if len(page.Jobs) == limit || size > job.MaxBatchBytes {
 			page.Next = page.Jobs[len(page.Jobs)-1].ID.String()
 			return struct{}{}, errPageFull
@@ -56,8 +80,7 @@ func (l *Ledger) List(ctx context.Context, scope Scope, filter job.Filter) (job.
 			page.Jobs = append(page.Jobs, *view)
 		}
 		return struct{}{}, err
-	}, `SELECT `+recordColumns+payload+` FROM onceward.inbox i JOIN onceward.jobs j ON j.id = i.id
-		WHERE `+strings.Join(where.terms, " AND ")+` ORDER BY i.id `+order+` LIMIT `+strconv.Itoa(limit+1), where.args...)
+	}, sql, args...)
 	if errors.Is(err, errPageFull) {
 		err = nil
 	}

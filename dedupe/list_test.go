@@ -75,6 +75,27 @@ func TestPagesCoverEveryJobOnceAndBoundTheirBytes(t *testing.T) {
 	}
 }
 
+func TestPagesReachJobsBeyondAGlance(t *testing.T) {
+	b := newBench(t, job.Policy{})
+	var batch []*Submission
+	for i := range 6 * glancePages {
+		batch = append(batch, order(fmt.Sprint(i), `{}`))
+	}
+	ids := b.accept(batch...)
+	for _, i := range []int{0, 1, 3 * glancePages, len(ids) - 1} {
+		b.act(ids[i], job.Cancel, "")
+	}
+	for oldestFirst, want := range map[bool]string{true: "[0 1 60 119]", false: "[119 60 1 0]"} {
+		var keys []string
+		filter := job.Filter{States: []job.State{job.Cancelled}, Limit: 1, OldestFirst: oldestFirst}
+		for more := true; more; more = filter.Cursor != "" {
+			page := must(b.List(t.Context(), shop, filter))(t)
+			keys, filter.Cursor = append(keys, page.Jobs[0].IdempotencyKey), page.Next
+		}
+		equal(t, "keys", fmt.Sprint(keys), want)
+	}
+}
+
 func TestCountsAreTheSameBeforeAndAfterFolding(t *testing.T) {
 	b := newBench(t, job.Policy{})
 	ids := b.acceptMany(3)

@@ -79,7 +79,8 @@ CREATE INDEX inbox_waiting ON onceward.inbox_open (state, id) WHERE state <> 'qu
 CREATE TABLE onceward.inbox_finished PARTITION OF onceward.inbox (
     PRIMARY KEY (id),
     CONSTRAINT finished_is_certain CHECK (state = ANY ('{completed,failed,cancelled}') AND work = 0 AND NOT in_doubt)
-) FOR VALUES IN (true);
+) FOR VALUES IN (true)
+WITH (autovacuum_analyze_scale_factor = 0.01); -- lists are planned by these statistics
 -- Without the ID, equal keys are stored once: a few bytes a job let lists find a rare state, supplier or tenant.
 CREATE INDEX inbox_kinds ON onceward.inbox_finished (state, supplier, tenant);
 
