@@ -33,6 +33,7 @@ func compare(r *rig) {
 		{title: "River", single: "river", bulk: "river-bulk", latency: "river-eager", share: 2},
 		{title: "River behind a group commit", single: "river-grouped", share: 2},
 		{title: "DBOS", single: "dbos", bulk: "dbos", latency: "dbos-direct", share: 10},
+		{title: "DBOS without its queue", single: "dbos-direct", bulk: "dbos-direct", share: 10},
 	}
 	measure := func(name string, run func(*system)) {
 		if name == "" {
