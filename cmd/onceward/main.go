@@ -53,7 +53,7 @@ func main() {
 	}
 	command, err := parser.Parse(args)
 	if err == nil {
-		err = refuseEmptyFlags(command)
+		err = refuseEmptyValues(command)
 	}
 	if err != nil {
 		exit(2, fmt.Errorf("%w (--help lists the commands and flags)", err))
@@ -64,16 +64,22 @@ func main() {
 	}
 }
 
-// refuseEmptyFlags keeps a shell variable that is unset from turning `--all --supplier "$NAME"` into every supplier.
-func refuseEmptyFlags(command *kong.Context) error {
+// refuseEmptyValues keeps a shell variable that is unset from turning `--all --supplier "$NAME"` into every supplier.
+func refuseEmptyValues(command *kong.Context) error {
 	for _, step := range command.Path {
-		if step.Flag == nil {
+		var name string
+		switch {
+		case step.Flag != nil:
+			name = "--" + step.Flag.Name
+		case step.Positional != nil:
+			name = strings.ToUpper(step.Positional.Name)
+		default:
 			continue
 		}
 		switch value := command.Value(step); value.Kind() {
 		case reflect.String, reflect.Slice, reflect.Map:
 			if value.Len() == 0 {
-				return fmt.Errorf("--%s is empty: give it a value, or leave it out", step.Flag.Name)
+				return fmt.Errorf("%s is empty: give it a value, or leave it out", name)
 			}
 		}
 	}
