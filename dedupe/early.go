@@ -57,10 +57,10 @@ func (c *change) applyReportsBy(column string, newName func(*row) string) error 
 	c.tx.Each(func(rows pgx.Rows) error {
 		var id pgtype.UUID
 		var hook job.Webhook
-		var name string
+		var name, dispatchID string
 		var repeats int
 		var content []byte
-		err := rows.Scan(&id, &hook.Supplier, &name, &repeats, &content)
+		err := rows.Scan(&id, &hook.Supplier, &name, &dispatchID, &repeats, &content)
 		r := waiting[[2]string{hook.Supplier, name}]
 		if err != nil || r == nil {
 			return err
@@ -68,15 +68,16 @@ func (c *change) applyReportsBy(column string, newName func(*row) string) error 
 		if err := decode(content, &hook.Report); err != nil {
 			return err
 		}
-		if name == r.DispatchID.String() {
-			hook.DispatchID = r.DispatchID
+		hook.DispatchID, _ = job.ParseDispatchID(dispatchID) // zero if it has none
+		if c.applyReport([]*row{r}, hook); namesAnother(hook, r) {
+			return nil // it waits on for that job
 		}
-		applied.Row().UUID(id.Bytes).UUID(c.applyReport([]*row{r}, hook))
+		applied.Row().UUID(id.Bytes).UUID(r.ID)
 		for range min(repeats, maxEarlyRepeats) {
 			c.meetDuplicate(r, job.WebhookRedelivery, hook.Supplier, trace.SpanContext{})
 		}
 		return nil
-	}, `SELECT id, supplier, `+column+`, repeats, report FROM onceward.reports
+	}, `SELECT id, supplier, `+column+`, coalesce(dispatch_id, ''), repeats, report FROM onceward.reports
 		WHERE job_id IS NULL AND `+column+` = ANY ($1::text[]) ORDER BY received_at`, names.Args()...)
 	err := c.tx.Flush()
 	c.queue(markApplied, &applied)

@@ -40,23 +40,33 @@ func (n namedJobs) of(hook job.Webhook) []*row {
 	return n.bySupplierID[[2]string{hook.Supplier, hook.Report.SupplierID}]
 }
 
+// lacks reports whether no known job fits a report. One that has an unknown dispatch ID fits none, whatever its supplier ID.
+func (n namedJobs) lacks(hook job.Webhook) bool {
+	jobs := n.of(hook)
+	return len(jobs) == 0 || namesAnother(hook, jobs[0])
+}
+
+func namesAnother(hook job.Webhook, r *row) bool {
+	return hook.DispatchID != job.DispatchID{} && hook.DispatchID != r.DispatchID
+}
+
 // superseded returns the latest revision that a report names by its supplier ID alone, if a higher one exists.
 func (n namedJobs) superseded(hook job.Webhook) *row {
 	jobs := n.of(hook)
-	if len(jobs) == 0 || jobs[0].DispatchID == hook.DispatchID || latestRevision(jobs).SupersededBy.IsZero() {
+	if len(jobs) == 0 || hook.DispatchID != (job.DispatchID{}) || latestRevision(jobs).SupersededBy.IsZero() {
 		return nil
 	}
 	return latestRevision(jobs)
 }
 
-// mayBeEarly reports whether a job that has no supplier ID yet may be the one that a report is about.
+// mayBeEarly reports whether a job that cannot be found yet may be the one that a report is about.
 func (c *change) mayBeEarly(named namedJobs, hook job.Webhook) bool {
 	if r := named.superseded(hook); r != nil {
 		return slices.ContainsFunc(c.lineages[r.lineage()], func(later *row) bool {
 			return later.Revision > r.Revision && later.SupplierID == "" && (later.Attempt != nil || later.InDoubt())
 		})
 	}
-	return len(named.of(hook)) == 0
+	return named.lacks(hook)
 }
 
 func latestRevision(jobs []*row) *row {
@@ -69,7 +79,7 @@ func (c *change) readNamed(hooks []job.Webhook) (namedJobs, error) {
 		return named, err
 	}
 	early := slices.DeleteFunc(slices.Clone(hooks), func(hook job.Webhook) bool {
-		return len(named.of(hook)) > 0 && named.superseded(hook) == nil || hook.Report.Finding != job.Found
+		return !named.lacks(hook) && named.superseded(hook) == nil || hook.Report.Finding != job.Found
 	})
 	if len(early) == 0 {
 		return named, nil

@@ -105,7 +105,7 @@ func (c *change) applyReport(jobs []*row, hook job.Webhook) job.ID {
 	for _, r := range jobs {
 		c.apply(r, rules.Report{
 			Report: hook.Report, Kind: job.KindWebhook, Actor: hook.Supplier,
-			MayBeAnothers: len(jobs) > 1, MayBeOlder: r.Revision > 1 && r.DispatchID != hook.DispatchID,
+			MayBeAnothers: len(jobs) > 1 || namesAnother(hook, r), MayBeOlder: r.Revision > 1 && r.DispatchID != hook.DispatchID,
 		}, "")
 	}
 	return latest.ID

@@ -51,3 +51,39 @@ func TestAnEarlierRevisionsLateReportOnlyTriggersAPoll(t *testing.T) {
 	equal(t, "the second revision", b.job(second).State, job.Accepted)
 	equal(t, "a poll is due soon", b.job(second).NextCheckAt.Sub(b.job(second).UpdatedAt) < time.Minute, true)
 }
+
+func TestAReversalThatMayBeAnothersFlagsACompletedJob(t *testing.T) {
+	b := newBench(t, tracked)
+	ids := b.accept(order("a", `{"v":1}`), order("b", `{"v":2}`))
+	b.send(ids[0], placed("7"))
+	b.reportDone("done", "7")
+	b.send(ids[1], placed("7"))
+	reversal := job.Report{Finding: job.Found, Evidence: job.Evidence{SupplierID: "7", Status: "refunded", Phase: job.PhaseReversed}}
+	must(0, b.Report(t.Context(), job.Webhook{Supplier: "acme", EventID: "reversal", Report: reversal}))(t)
+	equal(t, "the completed job", b.job(ids[0]).State, job.Completed)
+	equal(t, "jobs that wait for a person", len(must(b.List(t.Context(), shop, job.Filter{Attention: true}))(t).Jobs), 2)
+	b.act(ids[0], job.Resolve, job.ResolvedFailed)
+	equal(t, "once resolved", b.job(ids[0]).State, job.Failed)
+	equal(t, "its flag", b.job(ids[0]).Flag, "")
+}
+
+func TestALostJobsReportEndsNoOtherHolderOfItsSupplierID(t *testing.T) {
+	for name, placedFirst := range map[string]bool{"placed before the report": true, "placed after it": false} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, tracked)
+			other := b.accept(order("other", `{"v":1}`))[0]
+			hook := job.Webhook{Supplier: "acme", EventID: "event", DispatchID: b.dispatchID("shop", "lost"), Report: done}
+			hook.Report.SupplierID = "7"
+			if placedFirst {
+				b.send(other, placed("7"))
+			}
+			must(0, b.Report(t.Context(), hook))(t)
+			if !placedFirst {
+				b.send(other, placed("7"))
+			}
+			must(b.Restored(t.Context(), time.Now().Add(-time.Minute)))(t)
+			equal(t, "the lost job", b.job(b.accept(order("lost", `{"v":2}`))[0]).State, job.Completed)
+			equal(t, "the other job", b.job(other).State, job.Accepted)
+		})
+	}
+}

@@ -43,10 +43,10 @@ var actions = []action{{
 	Name: "twice", verb: job.Resolve, outcome: job.ResolvedPlaced, fits: func(j job.Job) bool { return j.PlacedTwice },
 	Icon: "copies", Title: "Record the second order as dealt with", Help: "Takes the job off the queue. Nothing is sent.", Prompt: "What became of it",
 }, {
-	Name: "completed", verb: job.Resolve, outcome: job.ResolvedCompleted, fits: in(job.Accepted),
+	Name: "completed", verb: job.Resolve, outcome: job.ResolvedCompleted, fits: unconfirmed,
 	Icon: "completed", Title: "Record as completed", Help: "The supplier has fulfilled the order.", Prompt: "Where you saw it",
 }, {
-	Name: "failed", verb: job.Resolve, outcome: job.ResolvedFailed, fits: in(job.Accepted),
+	Name: "failed", verb: job.Resolve, outcome: job.ResolvedFailed, fits: unconfirmed,
 	Icon: "failed", Title: "Record as failed", Help: "The supplier will not fulfil the order.", Prompt: "Where you saw it", Caution: "This is final, and the panel may refund.",
 }, {
 	Name: "resume", verb: job.Resume, fits: in(job.Suspended),
@@ -58,6 +58,8 @@ var actions = []action{{
 	Name: "cancel", verb: job.Cancel, fits: in(job.AwaitingApproval, job.Queued, job.Retrying, job.Suspended),
 	Icon: "cancelled", Title: "Cancel the job", Help: "It is not placed, and never will be.", Prompt: "Why it is not wanted", Caution: "This is final, and the panel may refund.",
 }}
+
+func unconfirmed(j job.Job) bool { return j.State == job.Accepted || j.Flag != "" }
 
 type offer struct {
 	action

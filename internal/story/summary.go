@@ -115,7 +115,7 @@ func next(j job.Job) string {
 		}
 		return "Nothing more is sent. The panel may refund."
 	default:
-		return "Nothing more is sent."
+		return join("Nothing more is sent.", flagged(j.Flag, owner))
 	}
 }
 
@@ -124,7 +124,7 @@ func flagged(flag job.Flag, owner string) string {
 	case job.Overdue:
 		return fmt.Sprintf("It is overdue, so %s should ask the supplier.", owner)
 	case job.Review:
-		return fmt.Sprintf("That status needs a review by %s.", owner)
+		return fmt.Sprintf("What the supplier reported needs a review by %s.", owner)
 	}
 	return ""
 }

@@ -82,14 +82,14 @@ func (e Action) resolve(d *decision) error {
 	case job.ResolvedNotPlaced:
 		return e.resolveNotPlaced(d)
 	case job.ResolvedCompleted, job.ResolvedFailed:
-		if d.State != job.Accepted {
-			return job.Conflict.Errorf("only an accepted job can be resolved as %s; this one is %s", e.Outcome, d.State)
+		if d.State != job.Accepted && !d.Unmatched {
+			return job.Conflict.Errorf("only an accepted or flagged job can be resolved as %s; this one is %s", e.Outcome, d.State)
 		}
 		if d.SupplierID != "" && e.SupplierID != "" && e.SupplierID != d.SupplierID {
 			return job.Conflict.Errorf("the job already has another supplier_id")
 		}
 		d.place(job.Evidence{SupplierID: e.SupplierID}, false)
-		if d.State = job.Completed; e.Outcome == job.ResolvedFailed {
+		if d.State, d.Unmatched = job.Completed, false; e.Outcome == job.ResolvedFailed {
 			d.failPlaced(e.because("recorded as failed"))
 		}
 		return nil

@@ -66,7 +66,7 @@ func (d *decision) advance(evidence job.Evidence) {
 	case evidence.Phase == job.PhaseFailed:
 		d.failPlaced("the supplier failed it")
 	case evidence.Phase == job.PhaseCompleted:
-		d.State = job.Completed
+		d.State, d.Unmatched = job.Completed, false
 	case evidence.Status != "" || evidence.Phase != "":
 		d.InReview = evidence.Phase == job.PhaseReview
 	}
@@ -80,7 +80,7 @@ func (d *decision) advance(evidence job.Evidence) {
 }
 
 func (d *decision) failPlaced(reason string) {
-	d.State, d.FailedPlaced, d.Stop = job.Failed, true, &Stop{job.Failed, reason}
+	d.State, d.FailedPlaced, d.Unmatched, d.Stop = job.Failed, true, false, &Stop{job.Failed, reason}
 }
 
 func (d *decision) settlePlaced() {
@@ -91,12 +91,14 @@ func (d *decision) settlePlaced() {
 		d.ArrivedAt = time.Time{}
 	}
 	if d.State != job.Accepted {
-		d.PlacedAt, d.AwaitsID, d.InReview, d.Unmatched = time.Time{}, false, false, false
+		d.PlacedAt, d.AwaitsID, d.InReview = time.Time{}, false, false
 		if d.WantedAt.IsZero() {
 			d.AskAt, d.Asks = time.Time{}, 0
 		}
 		if d.State == job.Failed {
 			d.Reason = d.Stop.Reason
+		} else if d.Unmatched {
+			d.Flag, d.Reason = job.Review, unmatchedReason
 		}
 		return
 	}

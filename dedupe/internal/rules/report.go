@@ -57,7 +57,7 @@ type Report struct {
 	// Witnessed says that the same lookup then found a job that is known to be placed.
 	Witnessed bool
 
-	// For webhooks that name only a supplier ID: an unrelated job holds it too, or an earlier revision may.
+	// For webhooks that found the job by its supplier ID: they may be about an unrelated job, or an earlier revision.
 	MayBeAnothers, MayBeOlder bool
 }
 

@@ -111,7 +111,7 @@ type Facts struct {
 	SupplierStatus string     `json:"supplier_status,omitzero"`
 	StatusVersion  string     `json:"status_version,omitzero"`
 	InReview       bool       `json:"in_review,omitzero"`
-	Unmatched      bool       `json:"unmatched,omitzero"` // a report that may be another job's would have ended it
+	Unmatched      bool       `json:"unmatched,omitzero"` // a report that may be another job's would have ended or reversed it
 	Result         job.Values `json:"result,omitzero"`
 	OtherIDs       []string   `json:"other_ids,omitzero"`  // of further orders that the supplier named
 	TwiceSeen      bool       `json:"twice_seen,omitzero"` // an operator has dealt with them

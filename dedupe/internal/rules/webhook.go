@@ -9,8 +9,10 @@ import (
 )
 
 func (e Report) applyWebhook(d *decision) {
+	// Only a revision that completed under this ID can be behind a late report of completion.
+	older := e.MayBeOlder && (e.Phase != job.PhaseCompleted || e.SupplierID == d.Lineage.Previous)
 	switch {
-	case e.Finding != job.Found || (e.MayBeAnothers || e.MayBeOlder) && d.Polls(d.op):
+	case e.Finding != job.Found || (e.MayBeAnothers || older) && d.Polls(d.op):
 		if d.InDoubt() || d.State == job.Accepted || d.State == job.Completed {
 			d.hint()
 		}
@@ -29,7 +31,7 @@ func (e Report) leaveToOwner(d *decision) {
 	}
 }
 
-const unmatchedReason = "a report names its supplier ID, which another job holds too"
+const unmatchedReason = "a report names its supplier ID, but may be about another job"
 
 func (e Report) believe(d *decision) {
 	if e.Phase == job.PhaseReversed && d.opKnown && !d.op.Tracked {
