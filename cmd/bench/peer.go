@@ -57,7 +57,6 @@ func servePeer(name string) {
 		}
 		err := submit(jobs)
 		for postgres.LostRace(err) {
-			log.Print("  ", name, " repeats an insert that gave way")
 			err = submit(jobs)
 		}
 		if err != nil {

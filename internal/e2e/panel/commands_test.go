@@ -99,8 +99,8 @@ func TestAReferenceNeverPicksTheWrongJob(t *testing.T) {
 	t.Parallel()
 	s := idleShop(t, "")
 	first := s.Submit("demo", "1042")
-	s.wantOutput(1, []string{"jobs", "cancel", ""}, "name one job")
-	s.wantOutput(1, []string{"jobs", "revoke", ""}, "name a job")
+	s.wantOutput(2, []string{"jobs", "cancel", ""}, "REF is empty")
+	s.wantOutput(2, []string{"jobs", "revoke", ""}, "REF is empty")
 	s.wantOutput(1, words("explain 1043"), "found no job")
 	if output := s.wantOutput(1, words("jobs list --json --token wrong"), "token"); output != "" {
 		t.Errorf("a failure looks like a list: %s", output)
