@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/onceward/onceward/dedupe/job"
 	"github.com/onceward/onceward/producer/client"
@@ -18,7 +19,7 @@ import (
 // Drain submits committed rows, oldest first, and deletes each once Onceward has its job. It may be killed at any
 // point: a row that is submitted again finds its job by its key. Any number may run on one table.
 type Drain struct {
-	Pool   *pgxpool.Pool // the panel's database; a drain uses up to two connections
+	Pool   *pgxpool.Pool // the panel's database; a drain uses up to three connections
 	Client *client.Client
 	Every  time.Duration // how often an idle drain looks for rows; 100ms when zero
 	Log    *slog.Logger  // slog.Default when nil
@@ -58,9 +59,9 @@ func (d *Drain) Once(ctx context.Context) (client.Tally, error) {
 	return tally, err
 }
 
-// empty locks each portion while the one before it is submitted.
+// empty submits one portion at a time, while it settles the one before and locks the next.
 func (d *Drain) empty(ctx context.Context, tally *client.Tally) error {
-	ctx, stop := context.WithCancel(ctx)
+	running, stop := context.WithCancel(ctx)
 	defer stop()
 	portions := make(chan *portion)
 	var lockErr, submitErr error
@@ -68,20 +69,31 @@ func (d *Drain) empty(ctx context.Context, tally *client.Tally) error {
 		defer close(portions)
 		for {
 			var next *portion
-			if next, lockErr = d.lock(ctx); next == nil {
+			if next, lockErr = d.lock(running); next == nil {
 				return
 			}
 			portions <- next
 		}
 	}()
+	var settling errgroup.Group
+	settling.SetLimit(1)
 	for next := range portions {
 		if submitErr != nil {
-			next.tx.Rollback(ctx) // its rows must not overtake those that failed
-		} else if submitErr = d.submit(ctx, next, tally); submitErr != nil {
+			next.tx.Rollback(running) // its rows must not overtake those that failed
+			continue
+		}
+		if submitErr = d.submit(running, next); submitErr != nil {
 			stop()
 		}
+		settling.Go(func() error {
+			err := d.settle(ctx, next, tally)
+			if err != nil {
+				stop()
+			}
+			return err
+		})
 	}
-	return cmp.Or(submitErr, lockErr)
+	return cmp.Or(settling.Wait(), submitErr, lockErr)
 }
 
 func (d *Drain) log() *slog.Logger { return cmp.Or(d.Log, slog.Default()) }

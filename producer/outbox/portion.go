@@ -40,6 +40,7 @@ type portion struct {
 	ids      []int64 // of requests
 	requests []job.Request
 
+	results        []job.Result // of requests
 	taken, refused []int64
 	causes         []string // of refused
 }
@@ -62,15 +63,22 @@ func (d *Drain) lock(ctx context.Context) (*portion, error) {
 	return p, nil
 }
 
-// submit hands the rows over, ends their transaction, and adds those that it settled to the tally.
-func (d *Drain) submit(ctx context.Context, p *portion, tally *client.Tally) error {
+// submit hands the rows over. After an error some of them may have no verdict.
+func (d *Drain) submit(ctx context.Context, p *portion) (err error) {
+	ctx, cancel := context.WithDeadline(ctx, p.deadline)
+	defer cancel()
+	p.results, err = d.Client.SubmitBulk(ctx, p.requests)
+	return err
+}
+
+// settle ends the rows' transaction, and adds those that have a verdict to the tally.
+func (d *Drain) settle(ctx context.Context, p *portion, tally *client.Tally) error {
 	ctx, cancel := context.WithDeadline(ctx, p.deadline)
 	defer cancel()
 	defer p.tx.Rollback(ctx)
 	settled := *tally
 	settled.Refused += len(p.refused)
-	results, unsettled := d.Client.SubmitBulk(ctx, p.requests)
-	for i, result := range results {
+	for i, result := range p.results {
 		settled.Add(result)
 		if result.Error == nil {
 			p.taken = append(p.taken, p.ids[i])
@@ -79,7 +87,7 @@ func (d *Drain) submit(ctx context.Context, p *portion, tally *client.Tally) err
 		}
 	}
 	if settled == *tally {
-		return unsettled
+		return nil
 	}
 	if _, err := p.tx.Exec(ctx, settleRows, unprepared, p.taken, p.refused, p.causes); err != nil {
 		return err
@@ -91,7 +99,7 @@ func (d *Drain) submit(ctx context.Context, p *portion, tally *client.Tally) err
 		d.log().WarnContext(ctx, "refused rows stay in onceward_outbox with their error",
 			"rows", len(p.refused), "first_id", p.refused[0], "first_error", p.causes[0])
 	}
-	return unsettled
+	return nil
 }
 
 func (p *portion) fetch(ctx context.Context) error {
